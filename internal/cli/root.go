@@ -1,0 +1,79 @@
+// Package cli is the command line of everything but a compile. Each file
+// defines one command and registers it.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+var commands []func() *cobra.Command
+
+func register(constructors ...func() *cobra.Command) { commands = append(commands, constructors...) }
+
+// exitStatus ends a command that has already said what there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// errorStatus is the exit status of a command that could not do its job.
+const errorStatus = 2
+
+// version is set by release builds; others take it from the module.
+var version string
+
+// Version names this build.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kernkiln",
+		Short: "A fast, hermetic, reproducible driver for NVIDIA's CUDA compilers",
+		Long: "kernkiln is a fast, hermetic, reproducible driver for NVIDIA's CUDA compilers.\n" +
+			"Put it before nvcc to compile; the commands below show what it did.",
+		Example: `  kernkiln nvcc -c -arch=sm_90 kernel.cu -o kernel.o
+  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER=kernkiln
+  kernkiln why kernel.o
+  kernkiln report kernel.o`,
+		Version:       Version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	for _, constructor := range commands {
+		root.AddCommand(constructor())
+	}
+	return root
+}
+
+// Main runs one command and returns its exit status. SIGINT and SIGTERM cancel the command's context.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends a command that ignores its context
+	root := newRoot()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "kernkiln:", err)
+		return errorStatus
+	}
+	return 0
+}
