@@ -1,0 +1,90 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+// FormatVersion goes up when a saved report can no longer be read as before.
+const FormatVersion = 1
+
+const outputBuffer = 64 << 10
+
+// WriteJSON writes the report with one kernel a line, so that a baseline under version control has readable diffs.
+func (r *Report) WriteJSON(w io.Writer) error {
+	out := bufio.NewWriterSize(w, outputBuffer)
+	fmt.Fprintf(out, `{"version": %d`, FormatVersion)
+	err := errors.Join(writeList(out, "kernels", r.Kernels), writeList(out, "images", r.Images))
+	for _, by := range []Grouping{ByArch, ByFile, ByTemplate} {
+		err = errors.Join(err, writeList(out, "size_by_"+string(by), r.Sizes(by)))
+	}
+	out.WriteString("}\n")
+	return errors.Join(err, out.Flush())
+}
+
+func writeList[T any](out *bufio.Writer, key string, items []T) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	fmt.Fprintf(out, ",\n%q: [", key)
+	separator := "\n  "
+	for _, item := range items {
+		if err := encoder.Encode(item); err != nil {
+			return err
+		}
+		out.WriteString(separator)
+		out.Write(bytes.TrimSpace(line.Bytes()))
+		line.Reset()
+		separator = ",\n  "
+	}
+	out.WriteString("\n]")
+	return nil
+}
+
+var errNotJSON = errors.New("not JSON")
+
+func readSaved(path string) (*Report, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadJSON(file)
+}
+
+// ReadJSON reads what WriteJSON wrote.
+func ReadJSON(r io.Reader) (*Report, error) {
+	const bom = "\ufeff"
+	in := bufio.NewReader(r)
+	if head, _ := in.Peek(len(bom)); string(head) == bom {
+		_, _ = in.Discard(len(bom))
+	}
+	if head, _ := in.Peek(in.Size()); !bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) {
+		return nil, errNotJSON
+	}
+	var saved struct {
+		Version int `json:"version"`
+		Report
+	}
+	decoder := json.NewDecoder(in)
+	if err := decoder.Decode(&saved); err != nil {
+		return nil, fmt.Errorf("the saved report is damaged: %w", err)
+	}
+	switch {
+	case saved.Version > FormatVersion:
+		return nil, fmt.Errorf("the saved report has format %d, and this kernkiln reads up to %d", saved.Version, FormatVersion)
+	case saved.Version < 1 || saved.Kernels == nil:
+		return nil, errors.New(`this JSON is not from "kernkiln report --json": it lacks "version" or "kernels"`)
+	case decoder.More():
+		return nil, errors.New("more text follows the saved report; give each report its own file")
+	case slices.ContainsFunc(saved.Kernels, func(k *Kernel) bool { return k == nil || k.Name == "" || k.Arch.Number == 0 }):
+		return nil, errors.New("the saved report is damaged: a kernel has no name or architecture")
+	}
+	return &saved.Report, nil
+}
