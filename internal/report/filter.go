@@ -85,31 +85,40 @@ func (r *Report) Keep(test func(*Kernel) bool) {
 	r.Kernels = slices.DeleteFunc(r.Kernels, func(k *Kernel) bool { return !test(k) })
 }
 
-// Sort orders the kernels by name, arch, file or a metric, whose worst come first and unknown last.
-func (r *Report) Sort(key string) error {
-	byName := func(a, b *Kernel) int {
-		return strings.Compare(strings.TrimPrefix(a.Name, "void "), strings.TrimPrefix(b.Name, "void "))
+// Order compares two kernels, for slices.SortFunc.
+type Order = func(a, b *Kernel) int
+
+// ByName orders kernels by name, then architecture and file. It settles the ties of every other order.
+func ByName(a, b *Kernel) int {
+	if a.Name != b.Name {
+		return cmp.Or(strings.Compare(strings.TrimPrefix(a.Name, "void "), strings.TrimPrefix(b.Name, "void ")), strings.Compare(a.Name, b.Name))
 	}
-	byArch := func(a, b *Kernel) int { return a.Arch.Compare(b.Arch) }
-	byFile := func(a, b *Kernel) int { return strings.Compare(a.File, b.File) }
-	first, ok := map[string]func(a, b *Kernel) int{"name": byName, "kernel": byName, "arch": byArch, "file": byFile}[NormalKey(key)]
-	if !ok {
+	return cmp.Or(a.Arch.Compare(b.Arch), strings.Compare(a.File, b.File), cmp.Compare(b.Registers, a.Registers), cmp.Compare(b.CodeBytes, a.CodeBytes))
+}
+
+// ParseOrder reads name, arch, file, or a metric, whose worst come first and unknown last.
+func ParseOrder(key string) (Order, error) {
+	var first Order
+	switch NormalKey(key) {
+	case "name", "kernel":
+		return ByName, nil
+	case "arch":
+		first = func(a, b *Kernel) int { return a.Arch.Compare(b.Arch) }
+	case "file":
+		first = func(a, b *Kernel) int { return strings.Compare(a.File, b.File) }
+	default:
 		metric, err := FindMetric(key)
 		if err != nil {
-			return fmt.Errorf("%w, and one can also sort by name, arch or file", err)
+			return nil, fmt.Errorf("%w, and one can also sort by name, arch or file", err)
 		}
 		first = metric.worstFirst
 	}
-	orders := []func(a, b *Kernel) int{first, byName, byArch, byFile, Registers.worstFirst, Code.worstFirst}
-	slices.SortFunc(r.Kernels, func(a, b *Kernel) int {
-		for _, order := range orders {
-			if result := order(a, b); result != 0 {
-				return result
-			}
+	return func(a, b *Kernel) int {
+		if result := first(a, b); result != 0 {
+			return result
 		}
-		return 0
-	})
-	return nil
+		return ByName(a, b)
+	}, nil
 }
 
 func (m *Metric) worstFirst(a, b *Kernel) int {
@@ -122,4 +131,13 @@ func (m *Metric) worstFirst(a, b *Kernel) int {
 		return 1
 	}
 	return 0
+}
+
+// Sort puts the kernels in the order that ParseOrder gives for key.
+func (r *Report) Sort(key string) error {
+	order, err := ParseOrder(key)
+	if err == nil {
+		slices.SortFunc(r.Kernels, order)
+	}
+	return err
 }

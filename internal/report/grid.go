@@ -64,13 +64,13 @@ func (g Grid) Write(w io.Writer, width int) error {
 	spaces := strings.Repeat(" ", slices.Max(widths)*2+columnGap)
 	for index, row := range g.Rows {
 		if stacked && index > 0 && (index == 1 || row[0] != g.Rows[index-1][0]) {
-			out.WriteString(elide(row[0], width) + "\n")
+			out.WriteString(Elide(row[0], width) + "\n")
 		}
 		owed := 0 // padding is written only when a cell follows it
 		for i, column := range widths {
 			cell := row[i]
 			if width > 0 {
-				cell = elide(cell, column)
+				cell = Elide(cell, column)
 			}
 			padding := max(column-utf8.RuneCountInString(cell), 0)
 			if i > 0 && i < firstText {
@@ -89,8 +89,8 @@ func (g Grid) Write(w io.Writer, width int) error {
 	return out.Flush()
 }
 
-// elide keeps both ends of text, since instances of a template often differ only in their last arguments.
-func elide(text string, width int) string {
+// Elide cuts text to width. It keeps both ends of text, since instances of a template often differ only in their last arguments.
+func Elide(text string, width int) string {
 	if utf8.RuneCountInString(text) <= width {
 		return text
 	}

@@ -49,16 +49,19 @@ func ParsePtxas(log string) []Usage {
 	return usages
 }
 
-// FillSpills takes the unknown spills from the output of `ptxas -v`, and returns how many kernels it
-// settled. An entry counts only if its frame and registers fit the binary, and no other contradicts it.
-func (r *Report) FillSpills(log string) int {
+// FillSpills takes the unknown spills from the output of `ptxas -v`, and returns how many kernels it settled.
+func (r *Report) FillSpills(log string) int { return r.Fill(ParsePtxas(log)) }
+
+// Fill is FillSpills on parsed output. An entry counts only if its frame
+// and registers fit the binary, and no other contradicts it.
+func (r *Report) Fill(usages []Usage) int {
 	type key struct {
 		identity string
 		arch     int
 		frame    int64
 	}
 	entries := map[key][]Usage{}
-	for _, usage := range ParsePtxas(log) {
+	for _, usage := range usages {
 		id := key{(&Kernel{Name: Demangle(usage.Mangled)}).Identity(), usage.Arch.Number, usage.Frame}
 		entries[id] = append(entries[id], usage)
 	}
