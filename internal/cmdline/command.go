@@ -1,0 +1,132 @@
+package cmdline
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Has reports whether any of the options, by long name, is given.
+func (c *Command) Has(longs ...string) bool {
+	return slices.ContainsFunc(c.Args, func(a Arg) bool { return a.Is(longs...) })
+}
+
+// Value returns an option's last value, which is the one that nvcc uses.
+func (c *Command) Value(long string) string {
+	for _, arg := range slices.Backward(c.Args) {
+		if arg.Is(long) {
+			return arg.Value
+		}
+	}
+	return ""
+}
+
+// Inputs returns the input files, in order.
+func (c *Command) Inputs() []string {
+	var inputs []string
+	for _, arg := range c.Args {
+		if arg.IsInput() {
+			inputs = append(inputs, arg.Value)
+		}
+	}
+	return inputs
+}
+
+// phases are the options that stop nvcc before linking a program, and the extensions of what each writes.
+var phases = []struct{ option, extension string }{
+	{"cuda", ".cpp.ii"}, {"preprocess", ""}, {"generate-dependencies", ""}, {"generate-nonsystem-dependencies", ""},
+	{"ptx", ".ptx"}, {"optix-ir", ".optixir"}, {"ltoir", ".ltoir"}, {"cubin", ".cubin"}, {"fatbin", ".fatbin"},
+	{"compile", ".o"}, {"device-c", ".o"}, {"device-w", ".o"},
+}
+
+// Phase returns the long name of the option that says where nvcc stops; by default "link".
+func (c *Command) Phase() string {
+	for _, long := range []string{"device-link", "lib", "run"} {
+		if c.Has(long) {
+			return long
+		}
+	}
+	for _, phase := range phases {
+		if c.Has(phase.option) {
+			return phase.option
+		}
+	}
+	return "link"
+}
+
+// Links reports whether the command combines its inputs into one output.
+func (c *Command) Links() bool {
+	return slices.Contains([]string{"device-link", "lib", "run", "link"}, c.Phase())
+}
+
+// Relocatable reports whether the device code is to be linked later.
+func (c *Command) Relocatable() bool {
+	return c.Has("device-c", "extensible-whole-program", "dlink-time-opt", "lto") || c.Value("relocatable-device-code") == "true"
+}
+
+// Keeps reports whether intermediate files are kept.
+func (c *Command) Keeps() bool { return c.Has("keep", "save-temps") }
+
+// Stem is a file's name without its directory and extension.
+func Stem(path string) string {
+	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+}
+
+// InOutputDirectory puts a default name where --output-directory says.
+func (c *Command) InOutputDirectory(name string) string {
+	if dir := c.Value("output-directory"); dir != "" {
+		return dir + "/" + name
+	}
+	return name
+}
+
+// Outputs returns the main files that the command writes on Linux: one for each
+// input, or one in all if it links. It returns none for standard output.
+func (c *Command) Outputs() []string {
+	if output := c.Value("output-file"); output != "" {
+		return []string{output}
+	}
+	phase := c.Phase()
+	extension := ""
+	for _, p := range phases {
+		if p.option == phase || phase == "device-link" && c.Has(p.option) {
+			extension = p.extension
+		}
+	}
+	switch {
+	case phase == "device-link" && extension == "":
+		return []string{c.InOutputDirectory("a_dlink.o")}
+	case phase == "device-link":
+		return []string{c.InOutputDirectory("a_dlink" + extension)}
+	case phase == "lib":
+		return []string{c.InOutputDirectory("a.a")}
+	case c.Links():
+		return []string{c.InOutputDirectory("a.out")}
+	case extension == "":
+		return nil
+	}
+	var outputs []string
+	for _, input := range c.Inputs() {
+		name := Stem(input)
+		if phase == "cuda" {
+			name = filepath.Base(input)
+		}
+		outputs = append(outputs, c.InOutputDirectory(name+extension))
+	}
+	return outputs
+}
+
+// DependencyFiles returns the dependency file written beside each of Outputs, or none.
+func (c *Command) DependencyFiles() []string {
+	if !c.Has("generate-dependencies-with-compile", "generate-nonsystem-dependencies-with-compile") {
+		return nil
+	}
+	if named := c.Value("dependency-output"); named != "" {
+		return []string{named}
+	}
+	var files []string
+	for _, output := range c.Outputs() {
+		files = append(files, strings.TrimSuffix(output, filepath.Ext(output))+".d")
+	}
+	return files
+}

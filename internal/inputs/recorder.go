@@ -1,0 +1,155 @@
+package inputs
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kernkiln/kernkiln/internal/anchor"
+	"github.com/kernkiln/kernkiln/internal/digest"
+)
+
+// Recorder builds a Set for work that began at a known time. It looks at files after
+// the work has read them, so it refuses any that changed since that time.
+type Recorder struct {
+	world   *World
+	started time.Time
+	files   map[string]*content
+	set     Set
+	dirs    map[string]*searchedDir
+	failure error
+}
+
+type searchedDir struct {
+	status   status
+	found    map[string]status
+	dangling bool
+}
+
+// Record starts a recorder. Take started from Now, before the work reads anything.
+func (w *World) Record(started time.Time) *Recorder {
+	return &Recorder{world: w, started: started, files: map[string]*content{}, dirs: map[string]*searchedDir{}}
+}
+
+func (r *Recorder) fail(format string, args ...any) {
+	if r.failure == nil {
+		r.failure = fmt.Errorf(format, args...)
+	}
+}
+
+// File records that a file was read.
+func (r *Recorder) File(path string) { r.add(path, false) }
+
+// Program records that a program or library was run, and returns its digest.
+func (r *Recorder) Program(path string) digest.Digest {
+	if c := r.add(path, true); c != nil {
+		return c.digest
+	}
+	return digest.Digest{}
+}
+
+func (r *Recorder) add(path string, program bool) *content {
+	if c, ok := r.files[path]; ok {
+		return c
+	}
+	r.files[path] = nil
+	st := stat(path)
+	if !st.exists || st.isDir || st.size == 0 && !isRegular(path) {
+		r.fail("%s is not a file that can be read again", path)
+		return nil
+	}
+	c, err := r.world.read(path, st, program)
+	if err != nil {
+		r.fail("%w", err)
+		return nil
+	}
+	if !st.settledBefore(r.started) || stat(path).stamp != st.stamp {
+		r.fail("%s changed during the compile", path)
+	}
+	r.files[path] = c
+	r.set.Files = append(r.set.Files, File{r.world.Anchors.Collapse(path), c.digest, program, stamps{st.stamp}})
+	return c
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// LookUp records that name, which may have several parts, was looked for in dir.
+// It reports whether a file is there.
+func (r *Recorder) LookUp(dir, name string) bool {
+	if filepath.IsAbs(name) {
+		dir = "/"
+	} else if dir == "" {
+		dir = "."
+	}
+	dir = strings.TrimRight(dir, "/")
+	var found status
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" {
+			continue
+		}
+		if found = r.lookUpPart(dir, part); !found.exists {
+			return false
+		}
+		dir += "/" + part
+	}
+	return found.exists && !found.isDir
+}
+
+func (r *Recorder) lookUpPart(dir, name string) status {
+	searched := r.dirs[dir]
+	if searched == nil {
+		searched = &searchedDir{status: stat(dir + "/."), found: map[string]status{}}
+		r.dirs[dir] = searched
+	}
+	found, asked := searched.found[name]
+	if asked {
+		return found
+	}
+	if searched.status.exists {
+		found = r.world.lookUp(dir, searched.status, name)
+		searched.dangling = searched.dangling || found.dangling
+	}
+	if found.exists && !found.isDir && !found.settledBefore(r.started) {
+		r.fail("%s/%s appeared during the compile", dir, name)
+	}
+	searched.found[name] = found
+	return found
+}
+
+// Set returns what was recorded, or why a result must not be reused on its word.
+func (r *Recorder) Set() (*Set, error) {
+	set := r.set
+	// The project's files come first. They are the ones that change, so a stale set is rejected early.
+	slices.SortStableFunc(set.Files, func(a, b File) int { return rank(a.Path) - rank(b.Path) })
+	for _, path := range slices.Sorted(maps.Keys(r.dirs)) {
+		searched := r.dirs[path]
+		var present, absent []string
+		for name, found := range searched.found {
+			if found.exists {
+				present = append(present, name)
+			} else {
+				absent = append(absent, name)
+			}
+		}
+		dir := Dir{Path: r.world.Anchors.Collapse(path), present: joinNames(present), absent: joinNames(absent)}
+		if st := searched.status; st.exists && st.settledBefore(r.started) && !searched.dangling {
+			dir.stamps.add(st.stamp)
+		}
+		set.Dirs = append(set.Dirs, dir)
+	}
+	return &set, r.failure
+}
+
+func rank(path string) int {
+	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, anchor.Toolkit) {
+		return 1
+	}
+	return 0
+}

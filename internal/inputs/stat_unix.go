@@ -1,0 +1,23 @@
+//go:build unix
+
+package inputs
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func stat(path string) status {
+	var st unix.Stat_t
+	if unix.Stat(path, &st) != nil {
+		return status{}
+	}
+	return status{
+		exists:  true,
+		isDir:   st.Mode&unix.S_IFMT == unix.S_IFDIR,
+		size:    st.Size,
+		stamp:   stampOf(uint64(st.Dev), st.Ino, uint64(st.Size), uint64(st.Mtim.Nano()), uint64(st.Ctim.Nano())), //nolint:unconvert // Dev's type varies
+		changed: time.Unix(st.Ctim.Unix()),
+	}
+}

@@ -1,0 +1,100 @@
+package journal
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Stats counts the calls since the last Zero.
+type Stats struct {
+	Calls     int                     `json:"calls"`
+	Hits      int                     `json:"hits"`
+	Failures  int                     `json:"failures"`
+	Fallbacks map[string]int          `json:"fallbacks"`
+	Stages    map[string]*StageCounts `json:"stages"`
+	// Saved is the time that the stages found in a cache took to make.
+	Saved time.Duration `json:"saved_ns"`
+}
+
+// StageCounts counts the stages of one kind by origin.
+type StageCounts struct {
+	Ran    int `json:"ran"`
+	Cached int `json:"cached"`
+	Remote int `json:"remote"`
+}
+
+// usualKinds are always listed, so that a script need not test for them.
+var usualKinds = []string{"preprocess", "cudafe", "cicc", "ptxas", "fatbinary", "host"}
+
+func newStats() *Stats {
+	stats := &Stats{Fallbacks: map[string]int{}, Stages: map[string]*StageCounts{}}
+	for _, kind := range usualKinds {
+		stats.Stages[kind] = &StageCounts{}
+	}
+	return stats
+}
+
+// tally is the part of a line that counts. A line that only says "zero" restarts the counting.
+type tally struct {
+	Zero    bool    `json:"zero"`
+	Outcome Outcome `json:"outcome,omitempty"`
+	Reason  string  `json:"reason,omitempty"`
+	Stages  []struct {
+		Kind   string
+		Origin Origin
+		Saved  time.Duration
+	} `json:"stages,omitempty"`
+}
+
+// Zero restarts the counting. The records stay, for why and trace.
+func (j Journal) Zero() error { return j.append(line(tally{Zero: true})) }
+
+// Stats adds up the journal.
+func (j Journal) Stats() *Stats { return j.count("previous", "current") }
+
+func (j Journal) count(segments ...string) *Stats {
+	stats := newStats()
+	for text := range j.lines("totals") {
+		_ = json.Unmarshal(text, stats) // it passed its checksum
+	}
+	for text := range j.lines(segments...) {
+		var call tally
+		if json.Unmarshal(text, &call) != nil {
+			continue
+		}
+		if call.Zero {
+			stats = newStats()
+		} else {
+			stats.add(&call)
+		}
+	}
+	return stats
+}
+
+func (s *Stats) add(call *tally) {
+	s.Calls++
+	switch call.Outcome {
+	case Hit:
+		s.Hits++
+	case Failed:
+		s.Failures++
+	case Fallback:
+		s.Fallbacks[call.Reason]++
+	}
+	for _, stage := range call.Stages {
+		counts := s.Stages[stage.Kind]
+		if counts == nil {
+			counts = &StageCounts{}
+			s.Stages[stage.Kind] = counts
+		}
+		s.Saved += stage.Saved
+		switch stage.Origin {
+		case Ran:
+			counts.Ran++
+		case Cached:
+			counts.Cached++
+		case Remote:
+			counts.Remote++
+		}
+	}
+}
