@@ -130,3 +130,11 @@ func (c *Command) DependencyFiles() []string {
 	}
 	return files
 }
+
+// KeepDir is where --keep leaves files, with a final slash unless it is the current directory.
+func (c *Command) KeepDir() string {
+	if dir := c.Value("keep-dir"); dir != "" {
+		return dir + "/"
+	}
+	return ""
+}

@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kernkiln/kernkiln/internal/cmdline"
+	"github.com/kernkiln/kernkiln/internal/proc"
+	"github.com/kernkiln/kernkiln/internal/workdir"
+)
+
+// Stopped is the error for work that the watchdog or a signal ended, and that has said so.
+type Stopped struct{ Status int }
+
+func (s *Stopped) Error() string { return fmt.Sprintf("stopped with status %d", s.Status) }
+
+// Make asks nvcc for its plan. The error is an *Unsupported or a *Stopped.
+func Make(ctx context.Context, nvcc string, command *cmdline.Command, work *workdir.Dir, watch proc.Watch) (*Plan, error) {
+	if err := checkCommand(command); err != nil {
+		return nil, err
+	}
+	names := &aliases{}
+	words, env := dryRunOf(command, names, work)
+	cmd := exec.Command(nvcc, words...)
+	var stdout, stderr bytes.Buffer
+	cmd.Env, cmd.Stdout, cmd.Stderr = env, &stdout, &stderr
+	result, err := proc.Run(ctx, cmd, watch)
+	switch {
+	case err != nil:
+		return nil, Unsupportedf("rejected-by-nvcc", "%v", err)
+	case result.Ended != 0:
+		return nil, &Stopped{result.Status}
+	case result.Status != 0:
+		message, _, _ := strings.Cut(names.restore(stderr.String()), "\n")
+		return nil, Unsupportedf("rejected-by-nvcc", "%s", message)
+	}
+	p, err := parse(stderr.String(), command, names, work.Path+"/")
+	if err == nil {
+		p.Stdout = names.restore(stdout.String())
+	}
+	return p, err
+}
+
+func checkCommand(command *cmdline.Command) error {
+	if command.Problem != nil {
+		return Unsupportedf("unreadable-command", "%v", command.Problem)
+	}
+	for _, arg := range command.Args {
+		switch {
+		case arg.Option != nil && arg.Option.PassOn != "":
+			return Unsupportedf(arg.Option.PassOn, "%s", arg.Words[0])
+		case arg.Within != "" && (arg.IsInput() || arg.Is(aliasedOptions...) || arg.Is(ownOptions...)):
+			return Unsupportedf("quoted-options-file", "%s holds %s, among quotes or backslashes", arg.Within, arg.Words[0])
+		case arg.IsInput() && arg.Value == "-", arg.Is("output-file") && arg.Value == "-":
+			return Unsupportedf("standard-streams", "-")
+		}
+	}
+	if len(command.Inputs()) == 0 {
+		return Unsupportedf("query", "there is no input file")
+	}
+	return nil
+}
+
+var (
+	aliasedOptions = []string{"output-file", "dependency-output"}
+	// ownOptions say where nvcc works and how it schedules, which is now kernkiln's business.
+	ownOptions  = []string{"keep", "save-temps", "keep-dir", "output-directory", "objdir-as-tempdir", "threads", "jobserver"}
+	pathOptions = []string{"include-path", "system-include", "pre-include", "library-path"}
+)
+
+func dryRunOf(command *cmdline.Command, names *aliases, work *workdir.Dir) (words, env []string) {
+	words = []string{"--dryrun"}
+	var passed []string
+	for _, arg := range command.Args {
+		switch {
+		case arg.Within != "":
+			if !slices.Contains(passed, arg.Within) && arg.Within[0] != '$' {
+				words = append(words, "--options-file", arg.Within)
+			}
+			passed = append(passed, arg.Within)
+		case arg.IsInput():
+			words = append(words, names.addInput(arg.Value))
+		case arg.Is(aliasedOptions...):
+			words = append(words, "--"+arg.Option.Long, names.add(arg.Value))
+		case arg.Is(pathOptions...):
+			words = append(words, "--"+arg.Option.Long, shellEscapes.Replace(arg.Value))
+		case !arg.Is(ownOptions...):
+			words = append(words, arg.Words...)
+		}
+	}
+	if command.Keeps() {
+		words = append(words, "--keep", "--keep-dir", work.Path)
+	}
+	env = slices.DeleteFunc(work.Environ(os.Environ()), func(assignment string) bool {
+		name, _, _ := strings.Cut(assignment, "=")
+		return (name == cmdline.PrependVariable || name == cmdline.AppendVariable) && !slices.Contains(passed, "$"+name)
+	})
+	return words, env
+}
+
+// aliases stand in for the user's paths during the dry run. nvcc pastes paths into
+// shell commands and comma-separated lists, and adds to their length.
+type aliases struct {
+	// pairs lists each alias and then what it stands for.
+	pairs []string
+	// inputs has the alias of each input.
+	inputs []string
+}
+
+var shellEscapes = strings.NewReplacer("$", "kernkilndollar", "`", "kernkilngrave")
+
+const aliasDirPrefix = "/kernkilndir"
+
+func (a *aliases) add(path string) string {
+	dir, base := filepath.Split(path)
+	extension := filepath.Ext(base)
+	if !isPlainName(extension) {
+		extension = ""
+	}
+	dirAlias, stemAlias := fmt.Sprintf("%s%d/", aliasDirPrefix, len(a.pairs)), fmt.Sprintf("kernkilnstem%dx", len(a.pairs))
+	a.pairs = append(a.pairs, dirAlias, dir, stemAlias, strings.TrimSuffix(base, extension))
+	return dirAlias + stemAlias + extension
+}
+
+func (a *aliases) addInput(path string) string {
+	a.inputs = append(a.inputs, a.add(path))
+	return a.inputs[len(a.inputs)-1]
+}
+
+func (a *aliases) restore(text string) string {
+	if !strings.Contains(text, "kernkiln") {
+		return text
+	}
+	return strings.NewReplacer(append([]string{"kernkilndollar", "$", "kernkilngrave", "`"}, a.pairs...)...).Replace(text)
+}
+
+func isPlainName(name string) bool {
+	return len(name) < 200 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-") == ""
+}
