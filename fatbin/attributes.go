@@ -38,7 +38,7 @@ func eachAttribute(section []byte, visit func(attribute byte, value []byte)) err
 
 // arch is a cubin's architecture. The "f" suffix is recorded only in a fatbin.
 func (f *elfFile) arch() (Arch, error) {
-	const firstNewABI, oldAccelerator, newAccelerator = 8, 0x800, 0x8
+	const firstNewABI, oldAccelerator, newAccelerator, firstSpecific = 8, 0x800, 0x8, 90
 	number, specific := f.flags&0xff, f.flags&oldAccelerator != 0
 	if f.abi >= firstNewABI {
 		number, specific = f.flags>>8&0xff, f.flags&newAccelerator != 0
@@ -58,7 +58,7 @@ func (f *elfFile) arch() (Arch, error) {
 		}
 		break
 	}
-	if specific {
+	if specific && number >= firstSpecific { // before it, the flag meant something else
 		return Arch{int(number), "a"}, nil
 	}
 	return Arch{Number: int(number)}, nil

@@ -2,7 +2,6 @@ package fatbin
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strconv"
 )
@@ -25,7 +24,21 @@ func isBigObj(head []byte) bool {
 }
 
 func isCOFF(head []byte) bool {
-	return hasPrefix(head, "MZ") || isBigObj(head) || len(head) >= 2 && slices.Contains(coffMachines, le.Uint16(head))
+	// A plain object has no magic number, only a machine and no optional header.
+	plain := len(head) >= coffHeaderSize && slices.Contains(coffMachines, le.Uint16(head)) && le.Uint16(head[16:]) == 0
+	return plain || isBigObj(head) || peHeader(head) > 0
+}
+
+// peHeader is the offset of a Windows program's COFF header, or 0.
+func peHeader(head []byte) uint64 {
+	const pointer, signature = 0x3c, "PE\x00\x00"
+	if !hasPrefix(head, "MZ") || len(head) < pointer+4 {
+		return 0
+	}
+	if at := uint64(le.Uint32(head[pointer:])); at < uint64(len(head)) && hasPrefix(head[at:], signature) {
+		return at + uint64(len(signature))
+	}
+	return 0
 }
 
 // coffLayout says where a file's section table and string table are.
@@ -42,21 +55,7 @@ func readCOFFLayout(data region, head []byte) (coffLayout, error) {
 			strings: uint64(le.Uint32(head[48:])) + bigSymbolSize*uint64(le.Uint32(head[52:])),
 		}, nil
 	}
-	var start uint64
-	if hasPrefix(head, "MZ") {
-		pointer, err := data.read(0x3c, 4, "the DOS header")
-		if err != nil {
-			return coffLayout{}, err
-		}
-		signature, err := data.read(uint64(le.Uint32(pointer)), 4, "the PE signature")
-		if err != nil {
-			return coffLayout{}, err
-		}
-		if string(signature) != "PE\x00\x00" {
-			return coffLayout{}, fmt.Errorf("%w: it starts like a Windows program, but has no PE signature", ErrForeign)
-		}
-		start = uint64(le.Uint32(pointer)) + 4
-	}
+	start := peHeader(head)
 	header, err := data.read(start, coffHeaderSize, "the COFF header")
 	if err != nil {
 		return coffLayout{}, err

@@ -117,7 +117,7 @@ func (m *Image) readEntry(rest region) (uint64, error) {
 		return headerSize + payloadSize, nil
 	}
 	packed, unpacked := uint64(le.Uint32(head[16:])), le.Uint64(head[56:])
-	if packed > payloadSize || unpacked > packed*ratio {
+	if packed > payloadSize || unpacked > packed*ratio || unpacked == 0 {
 		return 0, corrupt("the image at offset %d claims to unpack %d of its %d bytes to %d", rest.base, packed, payloadSize, unpacked)
 	}
 	m.payload.size, m.Size = packed, int64(unpacked)

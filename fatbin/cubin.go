@@ -171,7 +171,7 @@ func (r *cubinReader) findKernels() error {
 		name := cString(r.strings[s.name:])
 		text, err := r.contents(s.section)
 		if err == nil {
-			err = r.spend(len(name))
+			err = r.spend(len(name) + len(text))
 		}
 		if err != nil {
 			return err
@@ -182,7 +182,7 @@ func (r *cubinReader) findKernels() error {
 			Name: string(name), Code: int64(len(text)),
 			Registers: int64(header.info() >> 24), Barriers: int64(header.flags() >> 20 & 0x1f),
 		}
-		r.code[number-1].text = text
+		r.code[number-1] = kernelCode{text: text, section: text}
 	}
 	// Functions that were not inlined follow the kernel's own instructions in its section.
 	for index := range r.bySymbol {
@@ -284,7 +284,7 @@ func (r *cubinReader) readKernelInfo(index uint32, kernel *Kernel, code *kernelC
 		case attrAPIVersion:
 			code.toolkit = int(le.Uint16(value))
 		case attrAnnotations:
-			code.annotations = append(code.annotations, value)
+			code.marks = append(code.marks, value...)
 		}
 	})
 }

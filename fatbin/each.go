@@ -14,7 +14,7 @@ const (
 	// inFlightBytes bounds the unpacked images of all calls of Each together. A larger image runs alone.
 	inFlightBytes = 128 << 20
 	pooledBytes   = 16 << 20
-	maxWorkers    = 16
+	maxWorkers    = inFlightBytes / pooledBytes
 )
 
 var (
@@ -41,7 +41,7 @@ func Each(ctx context.Context, images []*Image, visit func(index int, data []byt
 }
 
 func visitImage(ctx context.Context, image *Image, visit func(data []byte) error) error {
-	weight := min(image.Size, inFlightBytes)
+	weight := min(max(image.Size, pooledBytes), inFlightBytes)
 	if err := inFlight.Acquire(ctx, weight); err != nil {
 		return err
 	}

@@ -149,6 +149,7 @@ func describeForeign(head []byte) string {
 		{"\x1f\x8b", "compressed with gzip; unpack it first"},
 		{"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first"},
 		{"PK\x03\x04", "a zip archive or a wheel; unpack it first"},
+		{"MZ", "like a Windows program, but has no PE signature"},
 		{"\xcf\xfa\xed\xfe", "a Mach-O file"},
 		{"BC\xc0\xde", "LLVM bitcode, as host LTO writes; read the linked program instead"},
 		{"version https://git-lfs", "a Git LFS pointer; fetch the file first"},

@@ -3,6 +3,7 @@ package fatbin
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -86,7 +87,7 @@ func (m *Image) String() string {
 var (
 	packedBuffers = sync.Pool{New: func() any { return new([]byte) }}
 	zstdDecoder   = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderLowmem(false),
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(min(runtime.GOMAXPROCS(0), maxWorkers)), zstd.WithDecoderLowmem(false),
 			zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(MaxImageSize))
 	})
 )
@@ -129,7 +130,7 @@ func (m *Image) unpack(buffer []byte) ([]byte, error) {
 }
 
 func unpackLZ4(packed, buffer []byte, size int) ([]byte, error) {
-	buffer = sized(buffer, size)
+	buffer = sized(buffer, size+BufferSlack)[:size] // never nil, on which the decoder faults
 	n, err := lz4.UncompressBlock(packed, buffer)
 	return buffer[:max(n, 0)], err
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,13 +42,10 @@ func newCheckCommand() *cobra.Command {
 			if len(build.Kernels) == 0 {
 				return fmt.Errorf("no kernels to check: %s", whyEmpty)
 			}
-			slices.SortFunc(build.Kernels, report.ByName)
+			build.SortBy(nil)
 			source.ptxasLogs = nil // they describe the build, not its baseline
 			outcome, err := budget.CheckAll(budgets, build, func(path string) (*report.Report, error) {
 				baseline, _, err := source.read(cmd.Context(), path)
-				if err == nil {
-					slices.SortFunc(baseline.Kernels, report.ByName)
-				}
 				return baseline, err
 			})
 			if err != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -106,7 +105,7 @@ func (o *reportOptions) run(cmd *cobra.Command, args []string) error {
 	if len(r.Kernels) == 0 {
 		cmd.PrintErrln("kernkiln: no kernels:", whyEmpty)
 	}
-	slices.SortFunc(r.Kernels, order)
+	r.SortBy(order)
 
 	width, out := o.tableWidth(), cmd.OutOrStdout()
 	if o.by != "" && !o.json && o.html == "" { // those two always have all the sizes

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kernkiln/kernkiln/internal/occupancy"
 	"github.com/kernkiln/kernkiln/internal/report"
+	"github.com/kernkiln/kernkiln/internal/report/compile"
 )
 
 // kernelSelection is the flags with which report, extract, diff and check choose kernels.
@@ -50,12 +53,16 @@ func (s *kernelSource) validate() (report.Archs, error) {
 	return report.ParseArchs(s.archs)
 }
 
+// softMemoryLimit has the collector free one very large cubin before the next is unpacked.
+const softMemoryLimit = 400 << 20
+
 // read returns the selected kernels of some files. With none it also says why.
 func (s *kernelSource) read(ctx context.Context, paths ...string) (r *report.Report, whyEmpty string, err error) {
 	archs, err := s.validate()
 	if err != nil {
 		return nil, "", err
 	}
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), softMemoryLimit))
 	if r, err = report.Read(ctx, paths, archs); err != nil {
 		return nil, "", err
 	}
@@ -83,9 +90,28 @@ func (s *kernelSource) read(ctx context.Context, paths ...string) (r *report.Rep
 
 // readArgs reads the files in args, or runs the command after "--" and reads what it wrote.
 func (s *kernelSource) readArgs(cmd *cobra.Command, args []string) (r *report.Report, whyEmpty string, err error) {
-	switch {
+	switch dash := cmd.ArgsLenAtDash(); {
 	case len(args) == 0:
 		return nil, "", errors.New("name a binary or a directory, or give a compile after --")
+	case dash < 0:
+		return s.read(cmd.Context(), args...)
+	case dash > 0:
+		return nil, "", errors.New("give either files or a compile after --, not both")
 	}
-	return s.read(cmd.Context(), args...)
+	if _, err := s.validate(); err != nil {
+		return nil, "", err
+	}
+	compiled, err := compile.Run(cmd.Context(), args, cmd.ErrOrStderr())
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
+		return nil, "", exitStatus(exit.ExitCode())
+	} else if err != nil {
+		return nil, "", err
+	}
+	if r, whyEmpty, err = s.read(cmd.Context(), compiled.Outputs...); err != nil {
+		return nil, "", err
+	}
+	if err := compiled.FillSpills(cmd.Context(), r); err != nil {
+		cmd.PrintErrln("kernkiln: some spills stay unknown:", err)
+	}
+	return r, whyEmpty, cmd.Context().Err()
 }

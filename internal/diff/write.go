@@ -79,7 +79,7 @@ func (d *Diff) WriteText(w io.Writer) error {
 		fmt.Fprintf(out, "%-8s %s  %s\n%8s %s\n", change.Verdict, names[change.Kernel().Name], change.Kernel().Arch, "", strings.Join(figures, ", "))
 	}
 	if len(d.Changes) > 0 {
-		out.WriteString("\n")
+		fmt.Fprintln(out)
 	}
 	fmt.Fprintln(out, strings.Join(append([]string{d.summary()}, d.codeLines()...), "\n"))
 	return out.Flush()

@@ -65,6 +65,7 @@ func Run(ctx context.Context, paths []string, dir string, options Options) ([]st
 		return err
 	})
 	files := slices.Concat(written...)
+	slices.Sort(files)
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("nothing to extract: no kernel matches %q", options.Kernel)
 	}

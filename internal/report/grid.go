@@ -64,7 +64,7 @@ func (g Grid) Write(w io.Writer, width int) error {
 	spaces := strings.Repeat(" ", slices.Max(widths)*2+columnGap)
 	for index, row := range g.Rows {
 		if stacked && index > 0 && (index == 1 || row[0] != g.Rows[index-1][0]) {
-			out.WriteString(Elide(row[0], width) + "\n")
+			_, _ = out.WriteString(Elide(row[0], width) + "\n")
 		}
 		owed := 0 // padding is written only when a cell follows it
 		for i, column := range widths {
@@ -78,20 +78,20 @@ func (g Grid) Write(w io.Writer, width int) error {
 			}
 			if cell != "" {
 				for ; owed > 0; owed -= min(owed, len(spaces)) {
-					out.WriteString(spaces[:min(owed, len(spaces))])
+					_, _ = out.WriteString(spaces[:min(owed, len(spaces))])
 				}
-				out.WriteString(cell)
+				_, _ = out.WriteString(cell)
 			}
 			owed += padding + gap
 		}
-		out.WriteByte('\n')
+		_ = out.WriteByte('\n')
 	}
 	return out.Flush()
 }
 
 // Elide cuts text to width. It keeps both ends of text, since instances of a template often differ only in their last arguments.
 func Elide(text string, width int) string {
-	if utf8.RuneCountInString(text) <= width {
+	if len(text) <= width || utf8.RuneCountInString(text) <= width {
 		return text
 	}
 	if width < 1 {

@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // FormatVersion goes up when a saved report can no longer be read as before.
@@ -24,26 +27,44 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	for _, by := range []Grouping{ByArch, ByFile, ByTemplate} {
 		err = errors.Join(err, writeList(out, "size_by_"+string(by), r.Sizes(by)))
 	}
-	out.WriteString("}\n")
+	_, _ = out.WriteString("}\n")
 	return errors.Join(err, out.Flush())
 }
 
+// writeList encodes a batch of items on each core at a time.
 func writeList[T any](out *bufio.Writer, key string, items []T) error {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
+	const batchSize = 512
+	texts := make([]bytes.Buffer, runtime.GOMAXPROCS(0))
 	fmt.Fprintf(out, ",\n%q: [", key)
-	separator := "\n  "
+	skip := len(",")
+	for round := range slices.Chunk(items, batchSize*len(texts)) {
+		var group errgroup.Group
+		for i, batch := range slices.Collect(slices.Chunk(round, batchSize)) {
+			group.Go(func() error { return encodeLines(&texts[i], batch) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for i := range texts {
+			_, _ = out.Write(texts[i].Bytes()[skip:])
+			texts[i].Reset()
+			skip = 0
+		}
+	}
+	_, _ = out.WriteString("\n]")
+	return nil
+}
+
+func encodeLines[T any](text *bytes.Buffer, items []T) error {
+	encoder := json.NewEncoder(text)
+	encoder.SetEscapeHTML(false)
 	for _, item := range items {
+		text.WriteString(",\n  ")
 		if err := encoder.Encode(item); err != nil {
 			return err
 		}
-		out.WriteString(separator)
-		out.Write(bytes.TrimSpace(line.Bytes()))
-		line.Reset()
-		separator = ",\n  "
+		text.Truncate(text.Len() - len("\n"))
 	}
-	out.WriteString("\n]")
 	return nil
 }
 

@@ -68,7 +68,12 @@ func FindMetric(key string) (*Metric, error) {
 const UnknownMark = "?"
 
 // Number writes a figure with no needless digits.
-func Number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+func Number(value float64) string {
+	if whole := int64(value); float64(whole) == value {
+		return integer(whole)
+	}
+	return strconv.FormatFloat(value, 'f', -1, 64)
+}
 
 // Text is the kernel's figure without its unit, or UnknownMark.
 func (m *Metric) Text(k *Kernel) string {

@@ -57,34 +57,42 @@ func (d *demangler) lookUp(symbol string) (mangled, name string) {
 	return entry.mangled, entry.name
 }
 
-// ShortName is the name without its return type and parameters.
+// ShortName is the name without its return type, its parameters and anonymous namespaces.
 func (k *Kernel) ShortName() string {
-	name := strings.TrimPrefix(k.Name, "void ")
+	name := strings.ReplaceAll(k.Name, "(anonymous namespace)::", "")
 	if !strings.HasSuffix(name, ")") {
 		return name
 	}
+	name = cutGroup(name, '(', ')')
+	if plain, ok := strings.CutPrefix(name, "void "); ok {
+		return plain
+	}
+	// Any other return type, such as an enable_if, ends at the last space before the template's arguments.
+	return name[strings.LastIndexByte(cutGroup(name, '<', '>'), ' ')+1:]
+}
+
+// cutGroup takes the brackets at the end of text off it, with what they hold.
+func cutGroup(text string, opening, closing byte) string {
 	depth := 0
-	for i := len(name) - 1; i > 0; i-- {
-		if name[i] == ')' {
+	for i := len(text) - 1; i > 0; i-- {
+		switch text[i] {
+		case closing:
 			depth++
-		} else if name[i] == '(' {
+		case opening:
 			if depth--; depth == 0 {
-				return name[:i]
+				return text[:i]
 			}
 		}
+		if depth <= 0 {
+			break
+		}
 	}
-	return name
+	return text
 }
 
 // Template is the name that all the instances and overloads of a kernel share.
 func (k *Kernel) Template() string {
 	template, _, _ := strings.Cut(k.ShortName(), "<")
-	// A kernel that is chosen by its return type has that type first.
-	if template == "std::enable_if" {
-		if bare, err := demangle.ToString(k.Mangled, demangle.NoParams, demangle.NoTemplateParams); err == nil {
-			return bare
-		}
-	}
 	return template
 }
 

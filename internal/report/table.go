@@ -21,6 +21,7 @@ func (r *Report) WriteTable(w io.Writer, width int) error {
 		grid.Rows[0], grid.TextColumns = append(grid.Rows[0], "FILE"), 2
 	}
 	names := DisplayNames(r.Kernels)
+	grid.Rows = slices.Grow(grid.Rows, len(r.Kernels))
 	for _, k := range r.Kernels {
 		spills, occupancy, limit := Spills.Text(k), UnknownMark, ""
 		if spills != "0" && spills != UnknownMark {

@@ -17,8 +17,8 @@
     Object.fromEntries(FIELDS.map((field, i) => [field, i < TEXT_FIELDS.length ? data.strings[row[i]] : row[i]])));
 
   const COLUMNS = [
-    ["name", "Kernel"], ["arch", "Arch"], ["registers", "Registers"], ["stack", "Stack"], ["stores", "Spill stores"],
-    ["loads", "Spill loads"], ["smem", "Shared"], ["constant", "Constant"], ["local", "Local"], ["code", "Code"],
+    ["name", "Kernel"], ["arch", "Arch"], ["registers", "Regs"], ["stack", "Stack"], ["stores", "Spills"],
+    ["smem", "Shared"], ["constant", "Const"], ["local", "Local"], ["code", "Code"],
     ["occupancy", "Occupancy"], ["limit", "Limit"],
   ];
   if (kernels.some((k) => k.file !== kernels[0].file)) COLUMNS.push(["file", "File"]);
@@ -78,7 +78,7 @@
   function drawSummary(list) {
     const spilling = list.filter(spills).length;
     const unknown = list.filter((k) => k.stores === null).length;
-    const images = data.images.filter((/** @type {Kernel} */ image) => !byId("arch").value || image.arch === byId("arch").value);
+    const images = (data.images ?? []).filter((/** @type {Kernel} */ image) => !byId("arch").value || image.arch === byId("arch").value);
     const total = (/** @type {Kernel[]} */ items, /** @type {string} */ field) => items.reduce((sum, item) => sum + item[field], 0);
     byId("tiles").replaceChildren(...[
       [count(list.length), "kernels"],
@@ -92,7 +92,7 @@
       return tile;
     }));
     drawBars("by-arch", sums(list, (k) => k.arch, (k) => k.code), bytes);
-    drawBars("by-template", sums(list, (k) => k.template, (k) => k.code), bytes, (name) => name.replace(/.*::/, ""));
+    drawBars("by-template", sums(list, (k) => k.template, (k) => k.code), bytes, (name) => name.split("::").slice(-2).join("::"));
     drawBars("by-file", sums(list, (k) => k.file, (k) => k.code), bytes, baseName);
     drawBars("limits", sums(list, (k) => k.occupancy === 100 ? "nothing" : k.limit || "unknown", () => 1), count);
     drawHistogram("registers", list.map((k) => k.registers), [16, 32, 48, 64, 96, 128, 168, 255]);
@@ -116,7 +116,8 @@
     if (TEXT_FIELDS.includes(field)) return element("td", field === "limit" && k.occupancy === 100 ? "" : value, "text");
     if (value === null) return Object.assign(element("td", "?", "quiet"), { title: "unknown" });
     if (field === "occupancy") return Object.assign(element("td", `${Math.round(value)}%`), { title: `with blocks of ${k.block} threads` });
-    return element("td", count(value), value === 0 ? "quiet" : field === "stores" || field === "loads" ? "bad" : "");
+    if (field === "stores" && spills(k)) return element("td", `${count(k.stores)} / ${count(k.loads)}`, "bad");
+    return element("td", count(value), value === 0 ? "quiet" : "");
   }
 
   let selected = kernels;
