@@ -24,10 +24,10 @@ func Translate(args []string, release Release) (*Translation, error) {
 		t.step.translated = !slices.Equal(t.step.From, t.step.To) && (option.native == nil || option.native.long != "gpu-architecture" || !option.accepted)
 		t.Steps = append(t.Steps, t.step)
 	}
+	t.items = append(t.items, t.systemDirs...)
 	if err := t.settleTarget(); err != nil {
 		return nil, err
 	}
-	t.items = append(t.items, t.systemDirs...)
 	return t.Translation, nil
 }
 
