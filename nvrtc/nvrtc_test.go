@@ -65,7 +65,7 @@ func TestEverySpellingGivesTheRegisterCount(t *testing.T) {
 }
 
 func TestSpillsAreKnownWithoutAskingPtxas(t *testing.T) {
-	program := nvrtc.Program{Options: []string{"-arch=sm_75", "-maxrregcount=24"}, Report: true, Source: `
+	program := nvrtc.Program{Options: []string{"-arch=sm_75", "-Xptxas=--maxrregcount=24"}, Report: true, Source: `
 		extern "C" __global__ void k(volatile float *p) {
 			float held[64];
 			_Pragma("unroll") for (int i = 0; i < 64; i++) held[i] = p[i];

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -189,11 +188,7 @@ func (r rtcRun) printReport(out io.Writer, kernels *report.Report) error {
 	if len(kernels.Kernels) == 0 {
 		r.cmd.PrintErrln("kernkiln: no kernels were compiled; a template needs a name expression or an instantiation")
 	}
-	byName, err := report.ParseOrder("name")
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(kernels.Kernels, byName)
+	kernels.SortBy(nil)
 	if r.JSON {
 		return kernels.WriteJSON(out)
 	}

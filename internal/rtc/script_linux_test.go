@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kernkiln/kernkiln/internal/journal"
@@ -68,6 +69,7 @@ func commands(clients, library string, chosen bool) map[string]scripttest.Comman
 		"clients": func(ts *testscript.TestScript, _ bool, _ []string) {
 			ts.Setenv("PATH", clients+":"+ts.Getenv("PATH"))
 			ts.Setenv("LIBRARY", library)
+			ts.Setenv("LIBRARY_DIR", filepath.Dir(library))
 			if chosen {
 				ts.Setenv("KERNKILN_NVRTC", library)
 			}
@@ -90,7 +92,7 @@ func commands(clients, library string, chosen bool) map[string]scripttest.Comman
 			direct := ts.ReadFile("stdout") + ts.ReadFile("stderr")
 			err := ts.Exec("kernkiln", append([]string{"rtc", "--exec", "--"}, args...)...)
 			if served := ts.ReadFile("stdout") + ts.ReadFile("stderr"); served != direct || failed != (err != nil) {
-				ts.Fatalf("the two runs differ")
+				ts.Fatalf("the two runs differ:\n%s", diff.Diff("direct", []byte(direct), "served", []byte(served)))
 			}
 		},
 		// registers OPTIONS… expects a register count from the command and from the drop-in library.

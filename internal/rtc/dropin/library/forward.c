@@ -286,7 +286,7 @@ int nvrtcGetLoweredName(void *handle, const char *expression, const char **name)
   struct field f;
   if (!p || !expression || !name || !(find(&p->reply, "=", expression, &f) || ANSWERED(p, "LoweredName", &f)))
     return REAL(p, handle, expression, name);
-  if (f.status == SUCCESS) *name = f.data;
+  *name = f.status == SUCCESS ? f.data : NULL;
   return f.status;
 }
 
