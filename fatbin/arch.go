@@ -33,7 +33,7 @@ func (a *Arch) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-var archSpelling = regexp.MustCompile(`^(?:sm|compute|lto)?[_-]?(\d{1,2})\.?(\d)([af]?)$`)
+var archSpelling = regexp.MustCompile(`^(?:sm|compute|lto)?[_-]?(\d{0,2})\.?(\d)([af]?)$`)
 
 // ParseArch reads sm_90a, compute_90a, 90a or 9.0a, in either letter case.
 func ParseArch(text string) (Arch, error) {

@@ -9,9 +9,9 @@ import (
 	"github.com/ianlancetaylor/demangle"
 )
 
-// Longer names are left mangled, and longer results are cut.
+// Longer names are left mangled, since deep nesting takes quadratic time. Longer results are cut.
 const (
-	maxMangled      = 1 << 16
+	maxMangled      = 1 << 14
 	maxDemangledLog = 18
 )
 
