@@ -1,7 +1,6 @@
 package rtc
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/kernkiln/kernkiln/internal/cache"
-	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/inputs"
 	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/rtc/message"
@@ -133,6 +131,9 @@ func (k *call) compile(ctx context.Context, t *options.Translation) (message.Fie
 		for _, key := range k.keys(t, scratch) {
 			if entry, reply := k.lookUp(key); reply != nil {
 				stage.Origin, stage.Saved, stage.Why = journal.Cached, entry.Took, ""
+				if from := reply.Text(scratchField); from != "" {
+					scratch.adopt(reply, from)
+				}
 				return reply, nil
 			} else if change := k.changeSince(key); change != "" {
 				stage.Why = change
@@ -167,76 +168,16 @@ func (k *call) run(ctx context.Context, t *options.Translation, e *exchange, ask
 	defer release()
 	e.beforeSending = func() {
 		// A header written just before the call must not count as changed during it.
-		for range 20 {
-			if started = inputs.Now(); started.After(asked) {
-				break
+		mayInclude := strings.Contains(k.Source, "include") || t.PreIncludes() != nil
+		for tries := 0; ; tries++ {
+			if started = inputs.Now(); started.After(asked) || !mayInclude || tries == 20 {
+				return
 			}
 			time.Sleep(500 * time.Microsecond)
 		}
 	}
 	err = workers.ask(ctx, e, k.watch("nvrtc", k.name()))
 	return started, err
-}
-
-func (k *call) lookUp(key digest.Digest) (*cache.Entry, message.Fields) {
-	entry, ok := k.cache.Get(key)
-	if !ok || len(entry.Files) != 1 || !k.datesHold(entry.Note) {
-		return nil, nil
-	}
-	reply, _ := message.Read(bytes.NewReader(entry.Files[0].Data))
-	return entry, reply
-}
-
-func (k *call) changeSince(key digest.Digest) string {
-	if entry, ok := k.cache.Newest(key); ok {
-		for change := range k.cache.World.Changes(entry.Inputs) {
-			return strings.TrimPrefix(change, k.Dir+relativeMark+"/")
-		}
-	}
-	return ""
-}
-
-func (k *call) save(t *options.Translation, e *exchange, scratch *scratch, started time.Time, took time.Duration) error {
-	read, err := k.headersRead(e.lines)
-	if err != nil {
-		return err
-	}
-	if <-k.nvrtc.identified; k.nvrtc.files == nil {
-		return errors.New("libnvrtc changed while it was loaded")
-	}
-	namesItself, err := k.builtinMacros(t, read)
-	if err != nil {
-		return err
-	}
-	if scratch != nil && (namesItself || scratch.shows(t, e.reply, read)) {
-		scratch = nil
-	}
-	set, err := k.recordInputs(t, read, scratch != nil, started)
-	if err != nil {
-		return err
-	}
-	entry := &cache.Entry{Inputs: set, Took: took, Files: []cache.File{cache.NewFile("reply", e.reply.Encode())}}
-	if t.Debug() {
-		entry.Note = k.dates(e.reply, read)
-	}
-	k.cache.Put(entry, k.keys(t, scratch)[0])
-	return nil
-}
-
-// keys are those under which the result may be, the widest first.
-func (k *call) keys(t *options.Translation, scratch *scratch) []digest.Digest {
-	key := func(name ...string) digest.Digest {
-		key := digest.NewKey(format).AddDigest(k.nvrtc.identity).Add(name...).Add(k.Source)
-		key.Add(k.HeaderNames...).Add(k.HeaderTexts...).Add(k.Expressions...).Add(t.Args()...)
-		if t.Debug() {
-			key.Add(k.Dir)
-		}
-		return key.Sum()
-	}
-	if scratch != nil {
-		return []digest.Digest{key(scratch.shape...), key(k.Name)}
-	}
-	return []digest.Digest{key(k.Name)}
 }
 
 // withLines returns the reply with more lines at the end of its log.

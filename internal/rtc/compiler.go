@@ -78,6 +78,15 @@ func (c *Compiler) ownLibrary(ctx context.Context) (*library, error) {
 	return c.library(ctx, path, os.Environ())
 }
 
+// Prepare loads the library that the settings name in the background, for a program that is just starting.
+func (c *Compiler) Prepare() {
+	c.background.Go(func() {
+		if l, err := c.ownLibrary(context.Background()); err == nil {
+			l.workers.prepare()
+		}
+	})
+}
+
 // Release describes the library that the settings name, for options.Translate.
 func (c *Compiler) Release(ctx context.Context) (options.Release, error) {
 	l, err := c.ownLibrary(ctx)

@@ -102,8 +102,8 @@ func (c *Compiler) describe(ctx context.Context, l *library, known *cache.Cache)
 		err := l.workers.ask(context.WithoutCancel(ctx), e, c.watch("nvrtc", l.path))
 		return e.reply.Text(message.Device), err
 	})
-	if entry, ok := known.Get(key); ok {
-		l.release.Version, l.release.Accepted = entry.Note, strings.Split(entry.Stdout, "\n")
+	if entry, reply := getMessage(known, key); reply != nil {
+		l.release.Version, l.release.Accepted = reply.Text(message.Version), reply.Texts(message.Probe)
 		l.identify(entry.Inputs)
 		return nil
 	}
@@ -123,7 +123,7 @@ func (c *Compiler) describe(ctx context.Context, l *library, known *cache.Cache)
 			close(l.identified)
 			return
 		}
-		known.Put(&cache.Entry{Inputs: files, Note: l.release.Version, Stdout: strings.Join(l.release.Accepted, "\n")}, key)
+		putMessage(known, key, e.reply, cache.Entry{Inputs: files})
 		l.identify(files)
 	})
 	return nil

@@ -142,9 +142,9 @@ type pool struct {
 	program string
 	env     []string
 
-	mu     sync.Mutex
-	idle   []*worker
-	closed bool
+	mu           sync.Mutex
+	idle         []*worker
+	used, closed bool
 	// resident keeps idle workers for good, for the precompiled headers that live in them.
 	resident bool
 }
@@ -154,6 +154,7 @@ const idleFor = time.Minute
 func (p *pool) take() (*worker, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.used = true
 	for len(p.idle) > 0 {
 		w := p.idle[len(p.idle)-1]
 		p.idle = p.idle[:len(p.idle)-1]
@@ -165,9 +166,25 @@ func (p *pool) take() (*worker, error) {
 	return startWorker(p.program, p.env)
 }
 
+// prepare starts a worker ahead of need, if none has been started.
+func (p *pool) prepare() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.used || p.closed {
+		return
+	}
+	if w, err := startWorker(p.program, p.env); err == nil {
+		p.keep(w)
+	}
+}
+
 func (p *pool) give(w *worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.keep(w)
+}
+
+func (p *pool) keep(w *worker) {
 	if p.closed {
 		w.stop()
 		return

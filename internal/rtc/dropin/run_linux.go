@@ -24,6 +24,7 @@ func (s *Session) Run(command []string) (int, error) {
 	if cmd.Err != nil {
 		return 0, cmd.Err
 	}
+	s.Compiler.Prepare()
 	work, err := workdir.New(s.CacheDir)
 	if err != nil {
 		return 0, err

@@ -3,7 +3,8 @@
  *
  *   client FILE [--header NAME TEXT] [--name EXPRESSION] [--save KIND PATH] OPTIONS...
  *
- * It opens the library named by $LIBRARY, or with -DLINKED calls the one that it was linked to. */
+ * It opens the library named by $LIBRARY, or with -DLINKED calls the one that it was linked to.
+ * $NAME, if set, is the name that it gives to the program. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,7 +71,7 @@ int main(int count, const char **args) {
   API(nvrtcVersion)(&major, &minor);
   printf("version %d.%d\n", major, minor);
   printf("null program: %d %d\n", API(nvrtcCompileProgram)(NULL, 0, NULL), API(nvrtcCreateProgram)(NULL, source, NULL, 0, NULL, NULL));
-  printf("create: %d\n", API(nvrtcCreateProgram)(&program, source, args[1], header_count, texts, names));
+  printf("create: %d\n", API(nvrtcCreateProgram)(&program, source, getenv("NAME") ? getenv("NAME") : args[1], header_count, texts, names));
   for (int i = 0; i < expression_count; i++) printf("add: %d\n", API(nvrtcAddNameExpression)(program, expressions[i]));
   show_all(program);
   int status = API(nvrtcCompileProgram)(program, option_count, options);
