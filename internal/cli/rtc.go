@@ -9,8 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/kernkiln/kernkiln/internal/atomicfile"
 	"github.com/kernkiln/kernkiln/internal/cmdline"
@@ -87,11 +89,17 @@ func runRTC(cmd *cobra.Command, args []string) error {
 	case command.DryRun:
 		return r.dryRun()
 	}
-	r.compiler.Advice = "kernkiln triage --out triage -- kernkiln rtc " + strings.Join(args, " ")
+	r.compiler.Advice = "kernkiln triage --out triage -- kernkiln rtc"
+	for _, arg := range args {
+		quoted, _ := syntax.Quote(arg, syntax.LangBash) // fails only on a NUL, which no argument holds
+		r.compiler.Advice += " " + quoted
+	}
 	err = r.compile()
 	if stopped, ok := errors.AsType[*rtc.Stopped](err); ok {
 		cmd.PrintErrln("kernkiln:", stopped.Reason)
 		return exitStatus(stopped.Status)
+	} else if errors.Is(err, context.Canceled) {
+		return exitStatus(128 + syscall.SIGINT)
 	}
 	return err
 }

@@ -167,6 +167,10 @@ func directives(t *options.Translation) string {
 	for _, header := range t.PreIncludes() {
 		fmt.Fprintf(&text, "#include \"%s\"\n", header)
 	}
+	if !t.LooksBeside() {
+		// A file beside its includer no longer ends the search, so any name may have found each header.
+		text.WriteString("#include ANY\n")
+	}
 	return text.String()
 }
 

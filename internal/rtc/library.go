@@ -86,7 +86,9 @@ func (l *library) workerEnviron(env []string) []string {
 	}
 	// Older releases look for their builtins on the loader's path alone.
 	searched = append(searched, filepath.Dir(l.path))
-	return slices.Concat(slices.DeleteFunc(os.Environ(), isReadByNVRTC), l.variables, []string{
+	// Under an outer `rtc --exec`, a worker must still reach the real library.
+	own := slices.DeleteFunc(os.Environ(), func(v string) bool { return isReadByNVRTC(v) || strings.HasPrefix(v, "KERNKILN_RTC_") })
+	return slices.Concat(own, l.variables, []string{
 		message.WorkerVariable + "=" + l.path,
 		loaderPath() + "=" + strings.Join(searched, string(os.PathListSeparator)),
 	})

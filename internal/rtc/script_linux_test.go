@@ -47,7 +47,7 @@ func TestScripts(t *testing.T) {
 	}
 }
 
-func find(t *testing.T, toolkit string) string {
+func find(t testing.TB, toolkit string) string {
 	path, err := rtc.FindLibrary(toolkit)
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)

@@ -109,6 +109,9 @@ func (t *Translation) IncludeDirs() []string { return t.values("include-path") }
 // PreIncludes are the headers that are read before the source.
 func (t *Translation) PreIncludes() []string { return t.values("pre-include") }
 
+// LooksBeside reports whether a quoted header is first looked for beside the file that includes it.
+func (t *Translation) LooksBeside() bool { return !t.uses("no-source-include") }
+
 // Macros are the definitions given with -D.
 func (t *Translation) Macros() []string { return t.values("define-macro") }
 

@@ -35,9 +35,10 @@ func (t *translator) addGencode(specification string) error {
 		if name, value, ok := strings.Cut(word, "="); ok {
 			key, word = name, strings.Trim(value, listQuotes)
 		}
-		if key == "arch" {
+		switch key {
+		case "arch":
 			wanted.arch = word
-		} else if key == "code" {
+		case "code":
 			wanted.codes = append(wanted.codes, word)
 		}
 	}
