@@ -1,0 +1,5 @@
+package triage
+
+func forbidCoreDumps() {}
+
+func addressSpace() int64 { return maxBytes }
