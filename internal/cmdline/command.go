@@ -32,23 +32,33 @@ func (c *Command) Inputs() []string {
 	return inputs
 }
 
-// phases are the options that stop nvcc before linking a program, and the extensions of what each writes.
+// phases are the options that stop nvcc before any linking, and the extensions of what each writes.
+// Of several in one command, nvcc obeys the one that comes first here.
 var phases = []struct{ option, extension string }{
-	{"cuda", ".cpp.ii"}, {"preprocess", ""}, {"generate-dependencies", ""}, {"generate-nonsystem-dependencies", ""},
-	{"ptx", ".ptx"}, {"optix-ir", ".optixir"}, {"ltoir", ".ltoir"}, {"cubin", ".cubin"}, {"fatbin", ".fatbin"},
-	{"compile", ".o"}, {"device-c", ".o"}, {"device-w", ".o"},
+	{"generate-dependencies", ""}, {"generate-nonsystem-dependencies", ""}, {"preprocess", ""},
+	{"optix-ir", ".optixir"}, {"ptx", ".ptx"}, {"ltoir", ".ltoir"}, {"cubin", ".cubin"}, {"fatbin", ".fatbin"},
+	{"cuda", ".cpp.ii"}, {"compile", ".o"}, {"device-c", ".o"}, {"device-w", ".o"},
+}
+
+func (c *Command) earlyPhase() (option, extension string) {
+	for _, phase := range phases {
+		if c.Has(phase.option) {
+			return phase.option, phase.extension
+		}
+	}
+	return "", ""
 }
 
 // Phase returns the long name of the option that says where nvcc stops; by default "link".
 func (c *Command) Phase() string {
+	early, _ := c.earlyPhase()
+	linkedForm := early == "cubin" || early == "fatbin" || early == "ptx" && c.Has("dlink-time-opt", "lto")
+	if early != "" && (!linkedForm || !c.Has("device-link")) {
+		return early
+	}
 	for _, long := range []string{"device-link", "lib", "run"} {
 		if c.Has(long) {
 			return long
-		}
-	}
-	for _, phase := range phases {
-		if c.Has(phase.option) {
-			return phase.option
 		}
 	}
 	return "link"
@@ -87,15 +97,12 @@ func (c *Command) Outputs() []string {
 		return []string{output}
 	}
 	phase := c.Phase()
-	extension := ""
-	for _, p := range phases {
-		if p.option == phase || phase == "device-link" && c.Has(p.option) {
-			extension = p.extension
-		}
-	}
+	_, extension := c.earlyPhase()
 	switch {
 	case phase == "device-link" && extension == "":
 		return []string{c.InOutputDirectory("a_dlink.o")}
+	case phase == "device-link" && extension == ".ptx":
+		return []string{c.InOutputDirectory("a_dlink.lto.ptx")}
 	case phase == "device-link":
 		return []string{c.InOutputDirectory("a_dlink" + extension)}
 	case phase == "lib":
