@@ -5,6 +5,7 @@ package cmdline
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -68,8 +69,16 @@ func ParseText(words []string) *Command {
 	return p.command
 }
 
+// ParseIn reads the arguments of a command that ran in dir, with its options files but no variable.
+func ParseIn(dir string, words []string) *Command {
+	p := parser{command: &Command{}, dir: dir, readFiles: true}
+	p.words(words, "", 0)
+	return p.command
+}
+
 type parser struct {
 	command   *Command
+	dir       string
 	readFiles bool
 	bytesRead int
 }
@@ -148,6 +157,9 @@ func (p *parser) variable(name string) {
 }
 
 func (p *parser) file(path, within string, depth int) {
+	if p.dir != "" && !filepath.IsAbs(path) {
+		path = filepath.Join(p.dir, path)
+	}
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		p.problem("the options file %s can be read only once", path)
