@@ -13,8 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kernkiln/kernkiln/internal/call"
+	"github.com/kernkiln/kernkiln/internal/companion"
 	"github.com/kernkiln/kernkiln/internal/config"
 	"github.com/kernkiln/kernkiln/internal/explain"
+	"github.com/kernkiln/kernkiln/internal/rtc"
 )
 
 func init() { register(newExplainCommand) }
@@ -42,7 +45,8 @@ func newExplainCommand() *cobra.Command {
   kernkiln explain --log build/compile_commands.json --file kernel.cu
   make -n | kernkiln explain --log -
   kernkiln explain --compare 'nvcc -c a.cu' 'nvcc -ptx -G a.cu'
-  kernkiln explain --compare good.log bad.log`,
+  kernkiln explain --compare good.log bad.log
+  kernkiln explain -- rtc -O3 --ptxas-options=-v -arch=sm_90`,
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
@@ -59,6 +63,9 @@ func newExplainCommand() *cobra.Command {
 }
 
 func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
+	if at := slices.Index(args, "rtc"); at == 0 || at == 1 && call.ProgramName(args[0]) == companion.Front {
+		return o.explainRTC(cmd, append([]string{"--dryrun"}, args[at+1:]...))
+	}
 	groups, err := o.read(cmd, args)
 	if err != nil {
 		return err
@@ -96,6 +103,16 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 		defer fmt.Fprintln(out, "\nNo nvcc was found, so the stages are not shown; --nvcc names one.")
 	}
 	return explain.WriteText(out, explanations)
+}
+
+func (o *explainOptions) explainRTC(cmd *cobra.Command, args []string) error {
+	if o.json || o.compare {
+		return errors.New("--json and --compare are for nvcc's commands, not rtc's")
+	}
+	if command, err := rtc.ParseCommand(args); err == nil && command.Exec != nil {
+		return errors.New("explain takes the options of one NVRTC compile, and runs no program; leave out --exec")
+	}
+	return runRTC(cmd, args)
 }
 
 // writeVersioned writes one value as JSON, beside the format's version.
@@ -145,7 +162,12 @@ func (o *explainOptions) read(cmd *cobra.Command, args []string) (groups [][]exp
 		in.Windows = in.Windows || runtime.GOOS == "windows"
 		return append(groups, []explain.Invocation{in}), nil
 	} else if !ok && !o.compare && len(args) > 1 && cmd.ArgsLenAtDash() == 0 {
-		return nil, fmt.Errorf("explain reads the commands of nvcc and rtc, and this one runs %s", args[0])
+		// A pasted line that the shell has split may still hold a command, after a prompt and with its quotes.
+		found, _ := explain.Read("the command", strings.NewReader(strings.Join(args, " ")))
+		if len(found) == 0 {
+			return nil, fmt.Errorf("explain reads the commands of nvcc and rtc, and this one runs %s", args[0])
+		}
+		return append(groups, found), nil
 	}
 	for i, arg := range args {
 		name := fmt.Sprintf("argument %d", i+1)

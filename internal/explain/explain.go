@@ -28,6 +28,9 @@ type Explanation struct {
 	command    *cmdline.Command
 	release    plan.Release
 	phase      string
+	// These are looked up once, since a link may have thousands of inputs.
+	links                     bool
+	forcedLanguage, outputDir string
 }
 
 // Explain reads a command. The graph is from Toolkit.Plan, or nil.
@@ -36,7 +39,8 @@ func Explain(in Invocation, graph *Graph) *Explanation {
 		Origin: in.Origin, Dir: in.Dir, Graph: graph, Inputs: []string{}, Outputs: []Output{}, Findings: []Finding{},
 		invocation: in, command: in.parse(), release: in.release(),
 	}
-	e.phase = e.command.Phase()
+	e.phase, e.links = e.command.Phase(), e.command.Links()
+	e.forcedLanguage, e.outputDir = e.command.Value("x"), e.command.Value("output-directory")
 	if graph != nil && in.Local && graph.release[0] != 0 {
 		e.release = graph.release
 	}
@@ -84,7 +88,7 @@ var languages = map[string]string{
 
 // language is empty for a file that nvcc cannot take.
 func (e *Explanation) language(input string) string {
-	switch e.command.Value("x") {
+	switch e.forcedLanguage {
 	case "cu":
 		return cuda
 	case "c", "c++":

@@ -59,7 +59,7 @@ func (e *Explanation) findRefusals() {
 		text   string
 	}{
 		{len(command.Inputs()) == 0 && !command.Has("options-file"), "there is no input file"},
-		{len(e.Inputs) > 1 && !command.Links() && command.Has("output-file"), "-o names one file, but there are several inputs and nothing links them"},
+		{len(e.Inputs) > 1 && !e.links && command.Has("output-file"), "-o names one file, but there are several inputs and nothing links them"},
 		{command.Has("dependency-output") && !e.writesDependencies() && !command.Has(textPhases[1:]...), "-MF needs -M, -MM, -MD or -MMD"},
 		{e.writesDependencies() && command.Has("preprocess"), "-MD and -MMD cannot go with -E"},
 		{e.phase == "lib" && command.Has("link", "run"), "-lib cannot go with -link or -run"},
@@ -68,7 +68,7 @@ func (e *Explanation) findRefusals() {
 		{command.Has("extensible-whole-program") && (relocatable == "true" || command.Has("device-c")), "-ewp cannot go with relocatable device code"},
 		{e.phase == "ltoir" && !e.optimizesAtLink() && len(e.Targets.LTO) == 0, "-ltoir needs -dlto"},
 		{compilesLTO && e.stopsAt("ptx", "cubin"), "-dlto leaves code generation to the link, so it cannot go with -ptx or -cubin"},
-		{compilesLTO && command.Has("generate-code", "gpu-code") && e.hasDeviceCode(), "-dlto cannot go with -gencode or -code in a compile; ask for code=lto_NN instead"},
+		{e.optimizesAtLink() && command.Has("generate-code", "gpu-code") && e.hasInput(cuda), "-dlto cannot go with -gencode or -code in a compile; ask for code=lto_NN instead"},
 		{(e.optimizesAtLink() || len(e.Targets.LTO) > 0) && e.debugsDevice(), "link-time optimization cannot go with " + flag("device-debug")},
 	} {
 		if rule.broken {
@@ -171,6 +171,9 @@ func (e *Explanation) findNotes() {
 	}
 	if files := e.items("options-file"); len(files) > 0 {
 		e.find(Note, "The options in %s cannot be read here, and may change all of this", list(files, 3))
+	}
+	if unused := slices.DeleteFunc(slices.Clone(e.Inputs), e.uses); len(unused) > 0 {
+		e.find(Note, "%s makes nothing from %s", flag(e.phase), list(unused, 3))
 	}
 	e.findUnknownWords()
 	if !e.hasDeviceCode() {

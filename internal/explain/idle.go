@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kernkiln/kernkiln/fatbin"
 	"github.com/kernkiln/kernkiln/internal/cmdline"
 )
 
@@ -27,8 +28,11 @@ var idleRules = []struct {
 		"only -lib makes an archive"},
 	{[]string{"run-args"}, func(e *Explanation) bool { return !e.command.Has("run") },
 		"only -run runs the program"},
-	{[]string{"ptxas-options"}, func(e *Explanation) bool { return e.stopsAt(frontPhases...) || e.stopsAt(textPhases...) },
-		"the compile stops before ptxas"},
+	{[]string{"ptxas-options"}, func(e *Explanation) bool {
+		// ptxas still checks PTX from compute_90 on.
+		checked := e.Targets.Open != "" && !e.Targets.Default || slices.ContainsFunc(e.Targets.virtual, func(arch fatbin.Arch) bool { return arch.Number >= 90 })
+		return e.stopsAt(frontPhases...) && !checked || e.stopsAt(textPhases...)
+	}, "the compile stops before ptxas"},
 	{[]string{"fatbin-options", "no-compress", "compress-mode"}, func(e *Explanation) bool {
 		return e.stopsAt(frontPhases...) || e.stopsAt(textPhases...) || e.stopsAt("cubin")
 	},
@@ -81,20 +85,18 @@ func (e *Explanation) findIdleFlags() {
 			}
 		}
 	}
-	stop, links := e.flag(e.phase), e.command.Links()
+	stop := e.flag(e.phase)
 	groups := map[[2]string]int{}
 	for i, arg := range args {
 		name := arg.Words[0]
 		switch {
-		case arg.IsInput() && e.language(arg.Value) != "" && !e.uses(arg.Value):
-			reasons[i] = stop + " does nothing with " + e.language(arg.Value)
 		case arg.Option == nil:
 			continue
 		case reasons[i] != "":
 			name = optionName(arg)
 		case arg.Option.Form == cmdline.Single && args[last[arg.Option]].Value != arg.Value:
 			name, reasons[i] = spelled(arg.Words...), "the later "+spelled(args[last[arg.Option]].Words...)+" replaces it"
-		case arg.Is(plainPhases...) && !arg.Is(e.phase) && !links && !(arg.Is("compile") && e.stopsAt(objectPhases...)):
+		case arg.Is(plainPhases...) && !arg.Is(e.phase) && !e.links && !(arg.Is("compile") && e.stopsAt(objectPhases...)):
 			reasons[i] = stop + " says where nvcc stops"
 		default:
 			continue

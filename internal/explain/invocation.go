@@ -40,7 +40,7 @@ func FromWords(words []string) (Invocation, bool) {
 func (in Invocation) Mentions(name string) bool {
 	name = "/" + path.Clean(slashed(name))
 	command := cmdline.ParseText(in.Words)
-	return slices.ContainsFunc(append(command.Inputs(), command.Outputs()...), func(file string) bool {
+	return slices.ContainsFunc(append(command.Inputs(), command.Value("output-file")), func(file string) bool {
 		file = "/" + path.Clean(slashed(within(in.Dir, file)))
 		return strings.HasSuffix(file, name) || in.Windows && strings.HasSuffix(strings.ToLower(file), strings.ToLower(name))
 	})

@@ -139,9 +139,10 @@ func commandsIn(line string) (found []Invocation) {
 		}
 		invocation := Invocation{Program: program, Dir: within(dir, directoryIn(before))}
 		invocation.Windows = isWindowsProgram(program) || isWindowsRoot(invocation.Dir)
-		split := cmdline.SplitPOSIX(after)
-		if !invocation.Windows && !strings.Contains(program, "/") {
-			invocation.Windows = windowsPath.MatchString(after[:len(after)-len(split.Rest)])
+		var split cmdline.Split
+		if !invocation.Windows {
+			split = cmdline.SplitPOSIX(after)
+			invocation.Windows = !strings.Contains(program, "/") && windowsPath.MatchString(after[:len(after)-len(split.Rest)])
 		}
 		if invocation.Windows {
 			if strings.Contains(before, `/C "`) || strings.Contains(before, `/c "`) {

@@ -44,7 +44,7 @@ func (e *Explanation) product() string {
 // uses reports whether the phase does anything with an input.
 func (e *Explanation) uses(input string) bool {
 	switch language := e.language(input); {
-	case e.command.Links(), language == cuda, language == "":
+	case e.links, language == cuda, language == "":
 		return true
 	case language == hostCode:
 		return e.stopsAt(textPhases...) || e.stopsAt(objectPhases...)
@@ -76,7 +76,8 @@ func (e *Explanation) findOutputs() {
 		e.Summary = query + " and builds nothing"
 		return
 	} else if len(used) == 0 && (len(e.Inputs) > 0 || len(e.command.Inputs()) == 0) {
-		e.Summary = "writes nothing, since it has no input to make " + e.product() + " from"
+		e.Summary = "has no input to make " + e.product() + " from"
+		e.addDependencyFiles()
 		return
 	}
 	paths := e.mainPaths(used)
@@ -97,9 +98,7 @@ func (e *Explanation) findOutputs() {
 	for _, path := range paths {
 		e.Outputs = append(e.Outputs, Output{Path: path, Kind: e.product()})
 	}
-	for _, path := range e.dependencyFiles(used) {
-		e.Outputs = append(e.Outputs, Output{path, "the headers that it read, for make", true})
-	}
+	e.addDependencyFiles()
 	for _, option := range []string{"time", "fdevice-time-trace"} {
 		if path := e.command.Value(option); path != "" && path != "-" {
 			if option != "time" && extension(path) != ".json" {
@@ -123,11 +122,17 @@ func (e *Explanation) mainPaths(used []string) []string {
 	} else if named = e.command.Value("dependency-output"); named != "" && e.stopsAt(textPhases[1:]...) {
 		return []string{named}
 	}
-	only := cmdline.Command{Args: slices.DeleteFunc(slices.Clone(e.command.Args), cmdline.Arg.IsInput)}
-	for _, input := range used {
-		only.Args = append(only.Args, cmdline.Arg{Value: slashed(input)})
+	options := slices.DeleteFunc(slices.Clone(e.command.Args), func(arg cmdline.Arg) bool {
+		return !arg.Is(phaseOptions...) && !arg.Is("device-c", "dlink-time-opt", "lto", "output-directory")
+	})
+	if e.links {
+		used = []string{"all of them"}
 	}
-	paths := only.Outputs()
+	var paths []string
+	for _, input := range used {
+		alone := cmdline.Command{Args: append(options, cmdline.Arg{Value: slashed(input)})}
+		paths = append(paths, alone.Outputs()...)
+	}
 	for i, path := range paths {
 		if ending := extension(path); e.invocation.Windows {
 			paths[i] = strings.ReplaceAll(withEnding(path, cmp.Or(windowsEndings[ending], ending)), "/", `\`)
@@ -140,24 +145,23 @@ func (e *Explanation) writesDependencies() bool {
 	return e.command.Has("generate-dependencies-with-compile", "generate-nonsystem-dependencies-with-compile")
 }
 
-func (e *Explanation) dependencyFiles(used []string) (paths []string) {
+func (e *Explanation) addDependencyFiles() {
 	if !e.writesDependencies() || e.stopsAt(textPhases...) {
-		return nil
+		return
 	}
+	var paths []string
 	named, output := e.command.Value("dependency-output"), e.command.Value("output-file")
 	if named == "" && output != "" {
 		named = withEnding(output, ".d")
 	}
-	for _, input := range used {
+	for _, input := range e.Inputs {
 		if language := e.language(input); language == cuda || language == hostCode {
-			paths = append(paths, cmp.Or(named, withEnding(e.inOutputDirectory(baseName(input)), ".d")))
+			paths = append(paths, cmp.Or(named, withEnding(within(e.outputDir, baseName(input)), ".d")))
 		}
 	}
-	return distinct(paths)
-}
-
-func (e *Explanation) inOutputDirectory(name string) string {
-	return within(e.command.Value("output-directory"), name)
+	for _, path := range distinct(paths) {
+		e.Outputs = append(e.Outputs, Output{path, "the headers that it read, for make", true})
+	}
 }
 
 func withEnding(path, ending string) string {

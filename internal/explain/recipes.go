@@ -53,7 +53,7 @@ func (e *Explanation) recipe(phase string) Recipe {
 		r.words = append(r.words, arg.Words...)
 	}
 	for _, source := range sources {
-		r.Paths = append(r.Paths, e.inOutputDirectory(withEnding(baseName(source), r.Gives)))
+		r.Paths = append(r.Paths, within(e.outputDir, withEnding(baseName(source), r.Gives)))
 	}
 	if output := e.command.Value("output-file"); len(sources) == 1 && output != "" && output != "-" {
 		r.Paths[0] = strings.TrimSuffix(output, baseName(output)) + baseName(r.Paths[0])

@@ -112,6 +112,7 @@ func (e *Explanation) addShorthand(arch string) {
 	switch {
 	case form == "lto":
 		t.add(virtual, []string{arch})
+		t.add(strings.TrimRight(virtual, "af"), []string{strings.TrimRight(arch, "af")})
 		return
 	case e.optimizesAtLink() && !e.linksDevice():
 		t.add(virtual, []string{"lto_" + number, virtual})
@@ -123,6 +124,9 @@ func (e *Explanation) addShorthand(arch string) {
 	// For sm_90a and its kin nvcc also embeds PTX that newer GPUs can take.
 	if generic := strings.TrimRight(virtual, "af"); generic != virtual && !e.stopsAt("cubin") && !e.stopsAt(frontPhases...) {
 		t.add(generic, []string{generic})
+		if e.optimizesAtLink() && !e.linksDevice() {
+			t.add(generic, []string{"lto_" + strings.TrimRight(number, "af")})
+		}
 	}
 }
 

@@ -149,7 +149,9 @@ func (e *Explanation) writeRecipes(p printer) {
 	if len(e.Recipes) < 2 || e.stopsAt(frontPhases...) {
 		return
 	}
-	if !e.command.Keeps() {
+	if !e.command.Keeps() && e.command.Has("keep-dir") {
+		p.item("both", "add --keep, which leaves them in "+e.keepPlace()+"; nvcc does not make that directory")
+	} else if !e.command.Keeps() {
 		p.item("both", "add --keep, which leaves them in "+e.keepPlace())
 	}
 	if len(e.Outputs) > 0 && e.phase != "cuda" {
