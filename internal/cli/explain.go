@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -66,8 +67,10 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 	if at := slices.Index(args, "rtc"); at == 0 || at == 1 && call.ProgramName(args[0]) == companion.Front {
 		return o.explainRTC(cmd, append([]string{"--dryrun"}, args[at+1:]...))
 	}
+	// Reading may wait on a terminal, and leaves nothing to clean up.
+	stopExit := context.AfterFunc(cmd.Context(), func() { os.Exit(errorStatus) })
 	groups, err := o.read(cmd, args)
-	if err != nil {
+	if stopExit(); err != nil {
 		return err
 	}
 	out := cmd.OutOrStdout()
@@ -86,6 +89,9 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 	few := len(invocations) <= fullExplanations
 	explanations := make([]*explain.Explanation, len(invocations))
 	for i, invocation := range invocations {
+		if err := cmd.Context().Err(); err != nil {
+			return err
+		}
 		var graph *explain.Graph
 		if few {
 			if graph, err = toolkit.Plan(cmd.Context(), invocation); err != nil && !errors.Is(err, explain.ErrNoToolkit) {

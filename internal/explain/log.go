@@ -90,7 +90,7 @@ func lineTooLong(number int) error {
 }
 
 // Web pages turn spaces into no-break ones, and a terminal's progress lines end in a carriage return.
-var pasteDamage = strings.NewReplacer("\u00a0", " ", "\r", " ; ")
+var pasteDamage = strings.NewReplacer("\u00a0", " ", "\r", " & ")
 
 func cleanLine(line string) string {
 	if strings.IndexByte(line, '\x1b') >= 0 {

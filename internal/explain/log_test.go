@@ -24,6 +24,7 @@ var logs = []struct {
 	{"CI", "2026-01-02T03:04:05.678Z \x1b[1m/opt/cuda/bin/nvcc\x1b[0m -c \\\n2026-01-02T03:04:05.679Z   a.cu", "", "-c|a.cu", false},
 	{"web page", "nvcc\u00a0-c\u00a0a.cu", "", "-c|a.cu", false},
 	{"progress", "[1/2] Building\r[2/2] nvcc -c a.cu\rdone", "", "-c|a.cu", false},
+	{"old line ends", "nvcc.exe -c a.cu\ra.cu\r", "", "-c|a.cu", true},
 	{"assignment", "CUDACXX=/usr/bin/nvcc -x; (cd /w; nvcc $FLAGS a.cu)", "/w", "$FLAGS|a.cu", false},
 	{"Visual Studio", `12>  C:\My Work>"C:\CUDA Kit\bin\NVCC.EXE" -code=\"sm_80\" -o x64\a.obj "C:\My Work\a.cu"`, `C:\My Work`, `-code="sm_80"|-o|x64\a.obj|C:\My Work\a.cu`, true},
 	{"MSBuild error", `1>CUDA.targets(8,9): error MSB3721: The command ""C:\K\nvcc.exe" -c "C:\a b.cu"" exited with code 2. [C:\p.vcxproj]`, "", `-c|C:\a b.cu`, true},

@@ -80,10 +80,10 @@ func (e *Explanation) findOutputs() {
 		e.addDependencyFiles()
 		return
 	}
-	paths := e.mainPaths(used)
-	e.Summary = "writes " + e.product() + " to " + cmp.Or(list(paths, 3), "the standard output")
+	paths, product := e.mainPaths(used), e.product()
+	e.Summary = "writes " + product + " to " + cmp.Or(list(paths, 3), "the standard output")
 	if len(paths) > 1 {
-		e.Summary = "writes " + e.product() + " for each source: " + list(paths, 3)
+		e.Summary = "writes " + product + " for each source: " + list(paths, 3)
 	}
 	switch {
 	case e.command.Has("dryrun"):
@@ -96,7 +96,7 @@ func (e *Explanation) findOutputs() {
 		e.Summary += " and runs it"
 	}
 	for _, path := range paths {
-		e.Outputs = append(e.Outputs, Output{Path: path, Kind: e.product()})
+		e.Outputs = append(e.Outputs, Output{Path: path, Kind: product})
 	}
 	e.addDependencyFiles()
 	for _, option := range []string{"time", "fdevice-time-trace"} {
