@@ -111,6 +111,8 @@ type aliases struct {
 	pairs []string
 	// inputs has the alias of each input.
 	inputs []string
+	// restorer is made once, after the last add: a link has thousands of pairs, and as many arguments.
+	restorer *strings.Replacer
 }
 
 var shellEscapes = strings.NewReplacer("$", "kernkilndollar", "`", "kernkilngrave")
@@ -137,7 +139,10 @@ func (a *aliases) restore(text string) string {
 	if !strings.Contains(text, "kernkiln") {
 		return text
 	}
-	return strings.NewReplacer(append([]string{"kernkilndollar", "$", "kernkilngrave", "`"}, a.pairs...)...).Replace(text)
+	if a.restorer == nil {
+		a.restorer = strings.NewReplacer(append([]string{"kernkilndollar", "$", "kernkilngrave", "`"}, a.pairs...)...)
+	}
+	return a.restorer.Replace(text)
 }
 
 func isPlainName(name string) bool {

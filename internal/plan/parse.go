@@ -72,6 +72,9 @@ func (p *parser) addCommand(line string) error {
 	if step.Kind = p.kindOf(step); step.Kind == "" {
 		return Unsupportedf("unknown-plan", "nvcc runs %s", words[0])
 	}
+	if p.temp.MatchString(After(step.Args, "-optf")) {
+		return Unsupportedf("long-command", "nvcc passes the arguments of %s in a file that its dry run does not show", step.Kind)
+	}
 	step.Arch = archOf(step)
 	p.noteRelease(step)
 	if step.Kind == Preprocess || step.Kind == Other {
