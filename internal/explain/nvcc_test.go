@@ -217,6 +217,13 @@ func TestRandomCommands(t *testing.T) {
 	}
 }
 
+func TestLongLinkIsLeftToNvcc(t *testing.T) {
+	in := Invocation{Program: newOracle(t).nvcc, Words: slices.Repeat([]string{"object.o"}, 2000), Local: true}
+	if graph, err := (Toolkit{CacheDir: t.TempDir()}).Plan(t.Context(), in); err != nil || graph.Fallback != "long-command" {
+		t.Errorf("got %.300v, %v", graph, err)
+	}
+}
+
 func TestDefaultArchitecture(t *testing.T) {
 	in := Invocation{Program: newOracle(t).nvcc, Words: []string{"-c", "a.cu"}, Local: true}
 	graph, err := Toolkit{CacheDir: t.TempDir()}.Plan(t.Context(), in)
