@@ -79,7 +79,7 @@ func (o *traceOptions) run(cmd *cobra.Command, args []string) (err error) {
 			return err
 		}
 	}
-	build, err := readBuild(o.Selection)
+	build, err := readBuild(cmd, o.Selection)
 	if err != nil {
 		return err
 	}
@@ -100,12 +100,16 @@ func (o *traceOptions) run(cmd *cobra.Command, args []string) (err error) {
 	return build.Summarize(o.top).WriteText(cmd.OutOrStdout(), (&reportOptions{}).tableWidth())
 }
 
-func readBuild(selection trace.Selection) (*trace.Build, error) {
+func readBuild(cmd *cobra.Command, selection trace.Selection) (*trace.Build, error) {
 	cfg, err := config.Load()
 	if err != nil {
 		return nil, err
 	}
-	calls := selection.Select(journal.Open(cfg.Dir).Latest())
+	records := journal.Open(cfg.Dir)
+	calls, reachedOldest := selection.Select(records.Latest())
+	if reachedOldest && len(calls) > 0 && records.HasDropped() {
+		cmd.PrintErrln("kernkiln: this goes back to the oldest record that is kept, so earlier calls may be missing")
+	}
 	if len(calls) == 0 {
 		which := ""
 		if selection.Dir != "" {
@@ -141,7 +145,7 @@ func extendPageWithTrace(cmd *cobra.Command) func() ([]page.Section, error) {
 		if !*wanted {
 			return nil, nil
 		}
-		build, err := readBuild(trace.Selection{Gap: defaultBuildGap})
+		build, err := readBuild(cmd, trace.Selection{Gap: defaultBuildGap})
 		if err != nil {
 			return nil, err
 		}

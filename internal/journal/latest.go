@@ -50,3 +50,6 @@ func decodeAll(lines [][]byte) []*Record {
 	group.Wait()
 	return records
 }
+
+// HasDropped reports whether older calls have left only their totals behind.
+func (j Journal) HasDropped() bool { return j.count().Calls > 0 }

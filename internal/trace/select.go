@@ -21,9 +21,14 @@ type Selection struct {
 }
 
 // Select returns the calls in the order of their start. They must come from the last that ended to the first.
-func (s Selection) Select(latest iter.Seq[*journal.Record]) []*journal.Record {
+func (s Selection) Select(latest iter.Seq[*journal.Record]) (calls []*journal.Record, reachedOldest bool) {
+	calls, reachedOldest = s.newestFirst(latest)
+	slices.SortStableFunc(calls, func(a, b *journal.Record) int { return a.Start.Compare(b.Start) })
+	return calls, reachedOldest
+}
+
+func (s Selection) newestFirst(latest iter.Seq[*journal.Record]) (calls []*journal.Record, reachedOldest bool) {
 	var (
-		calls []*journal.Record
 		// pauses[i] is how long nothing ran between calls[i] and all later ones; negative if they overlap.
 		pauses   []time.Duration
 		earliest time.Time
@@ -32,7 +37,7 @@ func (s Selection) Select(latest iter.Seq[*journal.Record]) []*journal.Record {
 	for call := range latest {
 		end := call.Start.Add(call.Wall)
 		if end.Before(s.Since) {
-			break
+			return calls, false
 		} else if len(call.Sources) == 0 || !s.holds(call) {
 			continue
 		}
@@ -45,21 +50,19 @@ func (s Selection) Select(latest iter.Seq[*journal.Record]) []*journal.Record {
 		}
 		pauses = append(pauses, earliest.Sub(end))
 		if pauses[len(calls)] >= s.Gap {
-			break
+			return calls, false
 		}
 		// One build ended and the next began between two writes of an output: at the longest pause.
 		if rewrite, found := laterWriter(writers, call, len(calls)); found {
 			if between := pauses[rewrite+1:]; slices.Max(between) >= 0 {
-				calls = calls[:rewrite+1+slices.Index(between, slices.Max(between))]
-				break
+				return calls[:rewrite+1+slices.Index(between, slices.Max(between))], false
 			}
 		}
 		if calls = append(calls, call); call.Start.Before(earliest) {
 			earliest = call.Start
 		}
 	}
-	slices.SortStableFunc(calls, func(a, b *journal.Record) int { return a.Start.Compare(b.Start) })
-	return calls
+	return calls, true
 }
 
 // laterWriter notes a call's first output, and returns the index of the call that wrote it next.

@@ -61,10 +61,11 @@ func TestSelection(t *testing.T) {
 	} {
 		c.selection.Gap = time.Minute
 		var got []string
-		for _, call := range c.selection.Select(recorded(t, slices.Concat(first, c.then)...).Latest()) {
+		calls, reachedOldest := c.selection.Select(recorded(t, slices.Concat(first, c.then)...).Latest())
+		for _, call := range calls {
 			got = append(got, call.Outputs[0][:1])
 		}
-		if strings.Join(got, " ") != c.want {
+		if strings.Join(got, " ") != c.want || reachedOldest != strings.HasPrefix(c.want, "a") {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)
 		}
 	}
@@ -126,7 +127,8 @@ func simulated(calls, slots int) (records []*journal.Record) {
 }
 
 func lastBuild(j journal.Journal) *Build {
-	return NewBuild(Selection{Gap: time.Minute}.Select(j.Latest()), "/p")
+	calls, _ := Selection{Gap: time.Minute}.Select(j.Latest())
+	return NewBuild(calls, "/p")
 }
 
 func TestPerfettoRowsNeverOverlap(t *testing.T) {
@@ -173,7 +175,8 @@ func FuzzRecords(f *testing.F) {
 		if json.Unmarshal(text, &records) != nil || slices.Contains(records, nil) {
 			return
 		}
-		b := NewBuild(Selection{Gap: time.Hour}.Select(slices.Values(records)), "/p")
+		calls, _ := Selection{Gap: time.Hour}.Select(slices.Values(records))
+		b := NewBuild(calls, "/p")
 		var out, trace bytes.Buffer
 		section, err := b.Section(b.Summarize(3))
 		if err != nil || strings.Contains(string(section.Body), "<script") {
@@ -190,6 +193,9 @@ func FuzzRecords(f *testing.F) {
 
 func BenchmarkJournalOf50000(b *testing.B) {
 	records := simulated(50000, 16)
+	for _, record := range records { // small enough that the journal keeps them all
+		record.Stages, record.Headers = record.Stages[:6], record.Headers[:4]
+	}
 	for _, size := range []int{50000, 500} {
 		for _, record := range records[len(records)-size:] {
 			record.Start = record.Start.Add(time.Hour)
