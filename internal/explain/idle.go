@@ -96,7 +96,7 @@ func (e *Explanation) findIdleFlags() {
 			name = optionName(arg)
 		case arg.Option.Form == cmdline.Single && args[last[arg.Option]].Value != arg.Value:
 			name, reasons[i] = spelled(arg.Words...), "the later "+spelled(args[last[arg.Option]].Words...)+" replaces it"
-		case arg.Is(plainPhases...) && !arg.Is(e.phase) && !e.links && !(arg.Is("compile") && e.stopsAt(objectPhases...)):
+		case arg.Is(plainPhases...) && !arg.Is(e.phase) && !e.links && (!arg.Is("compile") || !e.stopsAt(objectPhases...)):
 			reasons[i] = stop + " says where nvcc stops"
 		default:
 			continue

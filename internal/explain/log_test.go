@@ -106,10 +106,10 @@ func exercise(t *testing.T, text []byte) {
 			t.Errorf("%v differs from itself: %v", in, c)
 		}
 		explanations = append(explanations, e)
-		Compare(explanations[0], e).WriteText(&out, true)
+		_ = Compare(explanations[0], e).WriteText(&out, true)
 	}
-	WriteText(&out, explanations)
-	WriteOverview(&out, explanations)
+	_ = WriteText(&out, explanations)
+	_ = WriteOverview(&out, explanations)
 	if bytes.ContainsAny(out.Bytes(), "\x1b\r\x00\a") {
 		t.Errorf("a control character reached the terminal: %q", &out)
 	}
@@ -139,6 +139,6 @@ func BenchmarkLog(b *testing.B) {
 		for _, in := range found {
 			explanations = append(explanations, Explain(in, nil))
 		}
-		WriteOverview(io.Discard, explanations)
+		_ = WriteOverview(io.Discard, explanations)
 	}
 }

@@ -49,7 +49,7 @@ func (b *Build) WritePerfetto(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 1<<16)
 	encoder, separator := json.NewEncoder(out), ""
 	write := func(e event) {
-		out.WriteString(separator)
+		fmt.Fprint(out, separator)
 		_ = encoder.Encode(e) // the buffer keeps its error for Flush
 		separator = ","
 	}
@@ -57,7 +57,7 @@ func (b *Build) WritePerfetto(w io.Writer) error {
 	slice := func(group int, name, category string, start, end time.Duration, args eventArgs) {
 		known := len(*rows[group])
 		lane := rows[group].place(start, end)
-		thread := (lane+1)*10 + group // Perfetto wants a thread's number to be unique among all processes
+		thread := (lane+1)*10 + group // unique among all processes, as a real thread's number is
 		if lane == known {
 			write(event{Name: "thread_name", Phase: "M", Process: group, Thread: thread, Args: eventArgs{Name: fmt.Sprintf("row %d", lane+1)}})
 		}
@@ -70,7 +70,7 @@ func (b *Build) WritePerfetto(w io.Writer) error {
 		})
 	}
 
-	out.WriteString(`{"displayTimeUnit":"ms","otherData":{"kernkiln_format":1},"traceEvents":[` + "\n")
+	fmt.Fprintln(out, `{"displayTimeUnit":"ms","otherData":{"kernkiln_format":1},"traceEvents":[`)
 	for i, name := range []string{"critical path", "calls", "stages"} {
 		write(event{Name: "process_name", Phase: "M", Process: criticalGroup + i, Args: eventArgs{Name: name}})
 	}
@@ -87,6 +87,6 @@ func (b *Build) WritePerfetto(w io.Writer) error {
 		write(event{Name: "running stages", Phase: "C", Start: load.at.Microseconds(), Process: stageGroup, Args: eventArgs{Value: new(int64(load.stages))}})
 		write(event{Name: "memory at most, bytes", Phase: "C", Start: load.at.Microseconds(), Process: stageGroup, Args: eventArgs{Value: &load.memory}})
 	}
-	out.WriteString("]}\n")
+	fmt.Fprintln(out, "]}")
 	return out.Flush()
 }

@@ -142,9 +142,10 @@ func TestPerfettoRowsNeverOverlap(t *testing.T) {
 	}
 	ends, slicesIn, peak := map[int]int64{}, map[int]int{}, int64(0)
 	for _, e := range file.TraceEvents {
-		if e.Phase == "C" {
+		switch e.Phase {
+		case "C":
 			peak = max(peak, *e.Args.Value)
-		} else if e.Phase == "X" {
+		case "X":
 			if e.Start < ends[e.Thread] {
 				t.Fatalf("%v starts before %d", e, ends[e.Thread])
 			}
@@ -182,10 +183,10 @@ func FuzzRecords(f *testing.F) {
 		if err != nil || strings.Contains(string(section.Body), "<script") {
 			t.Errorf("the page is %s, %v", section.Body, err)
 		}
-		if b.Summarize(3).WriteText(&out, 80); strings.Contains(out.String(), "\x1b") {
+		if err := b.Summarize(3).WriteText(&out, 80); err != nil || strings.Contains(out.String(), "\x1b") {
 			t.Errorf("the text is %q", &out)
 		}
-		if b.WritePerfetto(&trace); !json.Valid(trace.Bytes()) {
+		if err := b.WritePerfetto(&trace); err != nil || !json.Valid(trace.Bytes()) {
 			t.Errorf("the trace is %s", &trace)
 		}
 	})
@@ -205,7 +206,7 @@ func BenchmarkJournalOf50000(b *testing.B) {
 			for b.Loop() {
 				s := lastBuild(j).Summarize(10)
 				b.ReportMetric(float64(s.Calls), "calls")
-				s.WriteText(io.Discard, 100)
+				_ = s.WriteText(io.Discard, 100)
 			}
 		})
 	}
