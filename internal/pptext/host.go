@@ -1,0 +1,58 @@
+package pptext
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Directives returns the host text's live directives, other than markers and pragmas.
+// Preprocessing these alone reads every header that compiling the text would.
+func Directives(host []byte) []byte {
+	var directives []byte
+	for line := range walkLive(host) {
+		if text := bytes.TrimLeft(line.Text, " \t"); !line.IsMarker && bytes.HasPrefix(text, []byte("#")) && !bytes.HasPrefix(text, []byte("#pragma")) {
+			directives = append(directives, text...)
+		}
+	}
+	return directives
+}
+
+// Pragmas returns the host text's live pragmas.
+func Pragmas(host []byte) [][]byte {
+	var pragmas [][]byte
+	for line := range walkLive(host) {
+		if bytes.HasPrefix(line.Text, []byte("#pragma")) {
+			pragmas = append(pragmas, line.Text)
+		}
+	}
+	return pragmas
+}
+
+// HostCuts finds, in the host text that cudafe++ made of t, where each of t's cuts lies:
+// at the first marker of a file that comes later. rename is the one that t was made with.
+func (t *Text) HostCuts(host []byte, rename func(string) string) []int {
+	cutOf := map[string]int{}
+	for i, cut := range slices.Backward(t.Cuts) {
+		for _, header := range t.Headers[:cut.Headers] {
+			cutOf[Escape(rename(header.Path))] = i
+		}
+	}
+	var offsets []int
+	first, reached := "", 0
+	for line := range walkLive(host) {
+		if line.Offset == 0 {
+			first = line.File
+		}
+		if !line.IsMarker || line.File == first {
+			continue
+		}
+		cut, inHead := cutOf[line.File]
+		if !inHead {
+			return append(offsets, line.Offset)
+		}
+		if cut > reached {
+			offsets, reached = append(offsets, line.Offset), cut
+		}
+	}
+	return offsets
+}

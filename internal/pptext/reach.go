@@ -1,0 +1,122 @@
+package pptext
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/kernkiln/kernkiln/internal/cpp"
+)
+
+// Reach is whose file names and line numbers the code itself can ask the compiler for.
+type Reach int
+
+// The reaches, from narrowest to widest.
+const (
+	Nowhere Reach = iota
+	Libraries
+	Everywhere
+)
+
+var placeBuiltins = []string{"__builtin_LINE", "__builtin_COLUMN", "__builtin_FILE", "__builtin_FILE_NAME", "__builtin_source_location"}
+
+// ReachOf follows the built-ins that give a place. In a default argument they give the
+// caller's, so the function's name is followed in turn. Thrust has such functions, but while
+// no file outside a library names one, only the libraries' places can reach the code.
+func ReachOf(data []byte, isLibrary func(file string) bool) Reach {
+	text := asString(data)
+	names := slices.DeleteFunc(slices.Clone(placeBuiltins), func(name string) bool { return !strings.Contains(text, name) })
+	if len(names) == 0 {
+		return Nowhere
+	}
+	names = append(names, "source_location")
+	inLibrary := libraryTest(data, isLibrary)
+	for i := 0; i < len(names); i++ {
+		for at := cpp.IndexIdentifier(text, names[i], 0); at >= 0; at = cpp.IndexIdentifier(text, names[i], at+1) {
+			if strings.HasPrefix(text[strings.LastIndexByte(text[:at], '\n')+1:], "# ") {
+				continue
+			}
+			function, assigned := defaultArgumentOf(text[:at])
+			asksPlace := slices.Contains(placeBuiltins, names[i]) || strings.HasPrefix(text[at:], "source_location::current")
+			switch {
+			case !inLibrary(at), assigned && function == "" && asksPlace: // a member's initializer, or an operator
+				return Everywhere
+			// current is too common a name to follow, and is reached only through source_location.
+			case function != "" && !slices.Contains(names, function) && (function != "current" || !slices.Contains(placeBuiltins, names[i])):
+				names = append(names, function)
+			}
+		}
+	}
+	return Libraries
+}
+
+func libraryTest(data []byte, isLibrary func(string) bool) func(offset int) bool {
+	var changes []int // the offsets at which the text turns to a library's, and back
+	file := ""
+	for line := range Walk(data) {
+		if line.File != file {
+			if file = line.File; isLibrary(file) != (len(changes)%2 == 1) {
+				changes = append(changes, line.Offset)
+			}
+		}
+	}
+	return func(offset int) bool { return sort.SearchInts(changes, offset+1)%2 == 1 }
+}
+
+// defaultArgumentOf looks back from the end of before, within its statement, for a
+// parameter list in which an "=" precedes that point.
+func defaultArgumentOf(before string) (function string, assigned bool) {
+	nesting := 0
+	for i := len(before) - 1; i > 0; i-- {
+		switch c := before[i]; {
+		case c == ')' || c == '}' && before[i-1] == '{':
+			nesting++
+		case nesting > 0 && (c == '(' || c == '{'):
+			nesting--
+		case c == ';' || c == '}' && nesting == 0:
+			return "", assigned
+		case c == '{' && !assigned && !cpp.IsIdentifierByte(before[i-1]) && !strings.HasSuffix(strings.TrimRight(before[:i], " "), "="):
+			return "", false
+		case nesting > 0:
+		case c == '=' && !strings.ContainsRune("=!<>", rune(before[i-1])) && (i+1 == len(before) || before[i+1] != '='):
+			assigned = true
+		case c == '(' && assigned:
+			if name := cpp.LastIdentifier(strings.TrimRight(before[:i], " \n")); name != "if" && name != "for" && name != "while" {
+				return name, true
+			}
+			return "", false
+		}
+	}
+	return "", assigned
+}
+
+// TokensHold reports whether wanted occurs outside the markers, as a path does in __FILE__.
+func TokensHold(text []byte, wanted string) bool {
+	for at := indexFrom(text, 0, wanted); at < len(text); at = indexFrom(text, at+1, wanted) {
+		line := Line{Text: text[bytes.LastIndexByte(text[:at], '\n')+1 : indexFrom(text, at, "\n")]}
+		if !line.readMarker() {
+			return true
+		}
+	}
+	return false
+}
+
+// HoldsClock reports whether text has a string that __DATE__, __TIME__ or __TIMESTAMP__
+// could have made. Looking at the result finds them however the macros were reached.
+func HoldsClock(text []byte) bool {
+	for at := indexFrom(text, 0, `"`); at < len(text); at = indexFrom(text, at+1, `"`) {
+		rest := text[at+1:]
+		if len(rest) > 8 && rest[2] == ':' && fits(rest, time.TimeOnly) ||
+			len(rest) > 11 && rest[3] == ' ' && (fits(rest, "Jan _2 2006") || fits(rest, time.ANSIC)) {
+			return true
+		}
+	}
+	return false
+}
+
+func fits(text []byte, layout string) bool {
+	_, err := time.Parse(layout, string(text[:min(len(text), len(layout))]))
+	return err == nil
+}

@@ -1,0 +1,3 @@
+package sched
+
+func openPool(string) (pool, bool) { return nil, false }

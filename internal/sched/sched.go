@@ -1,0 +1,146 @@
+// Package sched admits stages across all the calls that share a cache directory, by count
+// and by memory. It keeps its state in file locks, so a killed call frees all that it held.
+package sched
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Request is a stage that wants to run.
+type Request struct {
+	// Priority orders the stages of one call; the highest goes first.
+	Priority time.Duration
+	// Memory is the expected peak.
+	Memory int64
+	// Alone waits until nothing else runs, and keeps it so.
+	Alone bool
+}
+
+// Scheduler is one call's view of the machine.
+type Scheduler struct {
+	table  *table
+	tokens *tokens
+
+	mu          sync.Mutex
+	waiting     []*waiter
+	dispatching bool
+	released    chan struct{}
+}
+
+type waiter struct {
+	Request
+	granted chan *Slot
+}
+
+// Slot is leave to run one stage.
+type Slot struct {
+	scheduler *Scheduler
+	seat      *seat
+}
+
+// New returns a scheduler for at most jobs stages at once. With no such limit it
+// follows the jobserver named in makeflags, if there is one, and else the cores.
+func New(dir string, jobs int, makeflags string) *Scheduler {
+	s := &Scheduler{tokens: joinJobserver(makeflags), released: make(chan struct{}, 1)}
+	s.table = newTable(dir, jobs, s.tokens != nil)
+	return s
+}
+
+// Acquire waits for a slot. It fails only when ctx is done.
+func (s *Scheduler) Acquire(ctx context.Context, request Request) (*Slot, error) {
+	w := &waiter{request, make(chan *Slot, 1)}
+	s.mu.Lock()
+	s.waiting = append(s.waiting, w)
+	if !s.dispatching {
+		s.dispatching = true
+		go s.dispatch()
+	}
+	s.mu.Unlock()
+	select {
+	case slot := <-w.granted:
+		return slot, nil
+	case <-ctx.Done():
+		s.mu.Lock()
+		stillWaiting := s.remove(w)
+		s.mu.Unlock()
+		if !stillWaiting {
+			(<-w.granted).Release()
+		}
+		return nil, ctx.Err()
+	}
+}
+
+func (s *Scheduler) remove(w *waiter) bool {
+	at := slices.Index(s.waiting, w)
+	if at >= 0 {
+		s.waiting = slices.Delete(s.waiting, at, at+1)
+	}
+	return at >= 0
+}
+
+// dispatch admits waiters one at a time. Among calls, whichever holds the turnstile is
+// next and is the only one that polls, so a large stage is never passed for ever.
+// The token comes first, so that no call waits for make while it holds the turnstile.
+func (s *Scheduler) dispatch() {
+	for s.hasWaiters() {
+		if !s.tokens.take() {
+			s.pause(pollForSlot)
+			continue
+		}
+		turn := s.table.enter()
+		for wait := s.grant(turn); wait > 0; wait = s.grant(turn) {
+			s.pause(wait)
+		}
+	}
+}
+
+func (s *Scheduler) hasWaiters() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dispatching = len(s.waiting) > 0
+	return s.dispatching
+}
+
+// grant gives a slot to the best waiter of this moment, or says how long to wait before trying again.
+func (s *Scheduler) grant(turn *turn) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting) == 0 {
+		turn.leave()
+		s.tokens.give()
+		return 0
+	}
+	best := slices.MaxFunc(s.waiting, func(a, b *waiter) int { return int((a.Priority - b.Priority) / time.Microsecond) })
+	seat, wait := s.table.admit(turn, best.Request)
+	if wait == 0 {
+		s.remove(best)
+		best.granted <- &Slot{s, seat}
+	}
+	return wait
+}
+
+func (s *Scheduler) pause(limit time.Duration) {
+	select {
+	case <-s.released:
+	case <-time.After(limit):
+	}
+}
+
+// Started tells other calls which process to watch, so that memory it already holds is not counted twice.
+func (s *Slot) Started(pid int) { s.seat.describe(pid) }
+
+// Release gives the slot back.
+func (s *Slot) Release() {
+	s.seat.free()
+	s.scheduler.tokens.give()
+	select {
+	case s.scheduler.released <- struct{}{}:
+	default:
+	}
+}
+
+// Close returns any token of the jobserver that is still held. Call it before the process exits.
+func (s *Scheduler) Close() { s.tokens.close() }

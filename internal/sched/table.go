@@ -1,0 +1,152 @@
+package sched
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kernkiln/kernkiln/internal/machine"
+)
+
+const (
+	pollForSlot   = 3 * time.Millisecond
+	pollForMemory = 30 * time.Millisecond
+)
+
+// table is a directory of numbered files. A running stage holds the lock of one, and writes in it what it expects to use.
+type table struct {
+	dir  string
+	jobs int
+	// own counts this call's stages, which bounds them even where locks do not work.
+	own atomic.Int32
+	// namespace tells whether another call's process ids mean the same here.
+	namespace string
+}
+
+func newTable(dir string, jobs int, jobserver bool) *table {
+	if jobs == 0 && jobserver {
+		jobs = math.MaxInt32
+	} else if jobs == 0 {
+		jobs = min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) // the latter follows a cgroup's quota
+	}
+	_ = os.MkdirAll(dir, 0o700) // without it, only this call is counted
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	return &table{dir: dir, jobs: jobs, namespace: "in-" + namespace}
+}
+
+// turn is the right to be admitted next.
+type turn struct{ lock *flock.Flock }
+
+// enter passes two gates. A call that has just left cannot take the inner one again
+// before the call that was waiting for it, because that call holds the outer.
+func (t *table) enter() *turn {
+	outer, inner := flock.New(filepath.Join(t.dir, "queue")), flock.New(filepath.Join(t.dir, "turnstile"))
+	_, _ = outer.Lock(), inner.Lock()
+	outer.Close()
+	return &turn{inner}
+}
+
+func (t *turn) leave() { t.lock.Close() }
+
+type seat struct {
+	table  *table
+	lock   *flock.Flock
+	memory int64
+	// turn is kept by a stage that runs alone.
+	turn *turn
+}
+
+// admit seats a request and ends the turn, or says how long to wait.
+func (t *table) admit(turn *turn, request Request) (*seat, time.Duration) {
+	if int(t.own.Load()) >= t.jobs {
+		return nil, time.Second // a release wakes the scheduler
+	}
+	free, busy := t.survey()
+	running := max(len(busy), int(t.own.Load()))
+	wait := time.Duration(0)
+	if running >= t.jobs {
+		wait = pollForSlot
+	} else if running > 0 && (request.Alone || !t.fits(request.Memory, busy)) {
+		wait = pollForMemory
+	}
+	if wait > 0 {
+		free.Close()
+		return nil, wait
+	}
+	t.own.Add(1)
+	s := &seat{table: t, lock: free, memory: request.Memory}
+	s.describe(0)
+	if request.Alone {
+		s.turn = turn
+	} else {
+		turn.leave()
+	}
+	return s, 0
+}
+
+// survey locks one free seat, and returns the paths of those that are taken.
+func (t *table) survey() (free *flock.Flock, busy []string) {
+	for i := 0; ; i++ {
+		path := filepath.Join(t.dir, strconv.Itoa(i))
+		if _, err := os.Stat(path); err != nil && free != nil {
+			return free, busy
+		}
+		lock := flock.New(path)
+		switch locked, err := lock.TryLock(); {
+		case free == nil && (locked || err != nil):
+			free = lock
+		case !locked && err == nil:
+			busy = append(busy, path)
+		default:
+			lock.Close()
+		}
+	}
+}
+
+// fits reports whether there is memory for one more stage, beside what the running ones have yet to take.
+func (t *table) fits(memory int64, busy []string) bool {
+	spare := machine.ReadMemory().Available - memory
+	type stage struct {
+		expected int64
+		pid      int
+	}
+	var visible []stage
+	for _, path := range busy {
+		var s stage
+		var namespace string
+		text, _ := os.ReadFile(path)
+		if _, err := fmt.Sscan(string(text), &s.expected, &s.pid, &namespace); err == nil && s.pid > 0 && namespace == t.namespace {
+			visible = append(visible, s)
+		}
+		spare -= s.expected
+	}
+	for _, s := range visible {
+		if spare < 0 {
+			spare += min(s.expected, machine.Resident(machine.Tree(s.pid)))
+		}
+	}
+	return spare >= 0
+}
+
+func (s *seat) describe(pid int) {
+	// Overwritten in place: ext4 flushes a file that is truncated and written again.
+	if file, err := os.OpenFile(s.lock.Path(), os.O_WRONLY, 0); err == nil {
+		fmt.Fprintf(file, "%-64s", fmt.Sprintf("%d %d %s", s.memory, pid, s.table.namespace))
+		file.Close()
+	}
+}
+
+func (s *seat) free() {
+	s.lock.Close()
+	s.table.own.Add(-1)
+	if s.turn != nil {
+		s.turn.leave()
+	}
+}

@@ -1,0 +1,105 @@
+package toolchain
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kernkiln/kernkiln/internal/inputs"
+)
+
+// Host is a host compiler under one set of flags.
+type Host struct {
+	Tool
+	IsClang bool
+	Search  inputs.SearchPath
+}
+
+// Runner runs a program to its end, and returns both of its streams together.
+type Runner func(path, name string, args, env []string) (string, error)
+
+var (
+	compilerProper = regexp.MustCompile(`(?m)^ "?(\S*(?:cc1plus|cc1))"? .*$|^ "([^"]+)" -cc1 .*$`)
+	realDriver     = regexp.MustCompile(`(?m)^COLLECT_GCC=(.+)$`)
+	missingDir     = regexp.MustCompile(`(?m)^ignoring nonexistent directory "(.*)"$`)
+	searchLists    = regexp.MustCompile(`(?s)#include "\.\.\." search starts here:\n(.*)#include <\.\.\.> search starts here:\n(.*)End of search list\.`)
+	loadedLibrary  = regexp.MustCompile(`(?m)^\s*(\S+) => (/.*) \(0x`)
+	// The C library and its kin differ between machines that compile alike.
+	systemLibrary = regexp.MustCompile(`^(ld-|lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|z|zstd|tinfo|edit|xml2|ffi|lzma|bsd|md|icu\w+|z3)\.so)`)
+	// clang repeats the current directory to its compiler proper.
+	compilationDir = regexp.MustCompile(` "?-f(debug|coverage)-compilation-dir[= ]\S+`)
+)
+
+// ErrUnknownHost is the error for a compiler that answers as neither gcc nor clang does.
+var ErrUnknownHost = errors.New("the host compiler is neither gcc nor clang")
+
+// Host asks a compiler what it would run and where it would look for headers. The question is
+// asked on every miss, as it is cheap and the answer shows what any wrapper script adds.
+func (f Finder) Host(program string, flags []string, run Runner) (*Host, error) {
+	s := f.survey()
+	path, err := s.addProgram(program)
+	if err != nil {
+		return nil, err
+	}
+	english := []string{"LC_ALL=C"}
+	said, err := run(path, program, slices.Concat(flags, []string{"-E", "-v", os.DevNull, "-o", os.DevNull}), english)
+	if err != nil {
+		return nil, err
+	}
+	proper, lists := compilerProper.FindStringSubmatch(said), searchLists.FindStringSubmatch(said)
+	if proper == nil || lists == nil {
+		return nil, ErrUnknownHost
+	}
+	host := &Host{IsClang: proper[2] != "", Search: inputs.SearchPath{Quote: listedDirs(lists[1])}}
+	for _, match := range missingDir.FindAllStringSubmatch(said, -1) {
+		host.Search.Angle = append(host.Search.Angle, match[1])
+	}
+	host.Search.Angle = append(host.Search.Angle, listedDirs(lists[2])...)
+	s.identity.Add(f.World.Anchors.Collapse(compilationDir.ReplaceAllString(proper[0], "")), f.World.Anchors.Collapse(lists[0]))
+
+	parts := []string{proper[1] + proper[2]}
+	if driver := realDriver.FindStringSubmatch(said); driver != nil {
+		parts = append(parts, driver[1])
+	}
+	if !host.IsClang || slices.ContainsFunc(flags, func(flag string) bool { return strings.HasSuffix(flag, "no-integrated-as") }) {
+		assembler, err := run(path, program, append(slices.Clone(flags), "-print-prog-name=as"), english)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, strings.TrimSpace(assembler))
+	}
+	for _, part := range parts {
+		if err := s.addWithLibraries(part, run); err != nil {
+			return nil, err
+		}
+	}
+	host.Tool = *s.tool(path)
+	return host, nil
+}
+
+func listedDirs(list string) []string {
+	var dirs []string
+	for line := range strings.Lines(list) {
+		dirs = append(dirs, strings.TrimSuffix(line[1:], "\n"))
+	}
+	return dirs
+}
+
+// addWithLibraries covers programs such as clang and as, most of whose code is in shared libraries.
+func (s *survey) addWithLibraries(program string, run Runner) error {
+	path, err := s.addProgram(program)
+	if err != nil {
+		return err
+	}
+	// A program that the loader does not start only prints its version.
+	listed, _ := run(path, path, []string{"--version"}, []string{"LD_TRACE_LOADED_OBJECTS=1"})
+	for _, match := range loadedLibrary.FindAllStringSubmatch(listed, -1) {
+		if !systemLibrary.MatchString(filepath.Base(match[1])) {
+			s.identity.AddDigest(s.recorder.Program(match[2]))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+// Package toolchain finds the programs that a plan names, and identifies them by content.
+package toolchain
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kernkiln/kernkiln/internal/digest"
+	"github.com/kernkiln/kernkiln/internal/inputs"
+)
+
+// Tool is a program, and all that must stay the same for it to be the same program.
+type Tool struct {
+	Path     string
+	Identity digest.Digest
+	// Inputs is nil if the tool was changing while it was read.
+	Inputs *inputs.Set
+}
+
+// Finder looks for programs as nvcc's children would.
+type Finder struct {
+	World *inputs.World
+	Began time.Time
+	// Path is the PATH that nvcc gives its children: the toolkit's directories, then the user's.
+	Path string
+}
+
+// survey gathers the parts of one tool.
+type survey struct {
+	Finder
+	recorder   *inputs.Recorder
+	identity   digest.Key
+	conditions []string
+}
+
+func (f Finder) survey() *survey {
+	return &survey{Finder: f, recorder: f.World.Record(f.Began), identity: digest.NewKey("tool")}
+}
+
+// Find identifies a program, together with any files that belong to it.
+func (f Finder) Find(program string, files ...string) (*Tool, error) {
+	s := f.survey()
+	path, err := s.addProgram(program)
+	for _, file := range files {
+		s.identity.AddDigest(s.recorder.Program(file))
+	}
+	return s.tool(path), err
+}
+
+// Locate only finds a program.
+func (f Finder) Locate(program string) (string, error) { return f.survey().locate(program) }
+
+func (s *survey) tool(path string) *Tool {
+	tool := &Tool{Path: path, Identity: s.identity.Sum()}
+	if set, err := s.recorder.Set(); err == nil {
+		tool.Inputs, _ = inputs.Merge(set, s.World.Conditions(s.conditions...))
+	}
+	return tool
+}
+
+// locate notes how a name was resolved rather than PATH itself, which differs between shells that find the same tools.
+func (s *survey) locate(program string) (string, error) {
+	if strings.Contains(program, "/") {
+		return program, nil
+	}
+	usersDirs := filepath.SplitList(os.Getenv("PATH"))
+	dirs := filepath.SplitList(s.Path)
+	for i, dir := range dirs {
+		if i < len(dirs)-len(usersDirs) {
+			s.recorder.LookUp(dir, program)
+		}
+		if path, err := exec.LookPath(filepath.Join(dir, ".") + "/" + program); err == nil {
+			if i >= len(dirs)-len(usersDirs) {
+				s.conditions = append(s.conditions, inputs.OnPath(program))
+			}
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not on PATH", program)
+}
+
+var shellVariable = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
+
+// addProgram also covers the variables that a wrapper script mentions.
+func (s *survey) addProgram(program string) (string, error) {
+	path, err := s.locate(program)
+	if err != nil {
+		return "", err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	s.identity.AddDigest(s.recorder.Program(path))
+	magic := make([]byte, 2)
+	if _, err := io.ReadFull(file, magic); err != nil || string(magic) != "#!" {
+		return path, nil
+	}
+	script, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	for _, match := range shellVariable.FindAllSubmatch(script, -1) {
+		name := inputs.Variable(string(match[1]))
+		if !slices.Contains(s.conditions, name) && !slices.Contains(ambient, string(match[1])) {
+			s.conditions = append(s.conditions, name)
+			s.identity.Add(name, s.World.Value(name))
+		}
+	}
+	return path, nil
+}
+
+// ambient variables differ from call to call, and say nothing of what is compiled.
+var ambient = []string{"PATH", "PWD", "TMPDIR", "_"}
+
+var (
+	profileAssignment = regexp.MustCompile(`(?m)^\s*(\w+)\s*(\?=|\+=|=\+|=)`)
+	profileReference  = regexp.MustCompile(`\$\(([A-Za-z]\w*)\)`)
+)
+
+// Driver identifies nvcc, whose dry run named its own directory, with its profile and the variables that this reads.
+func (f Finder) Driver(nvcc, here string) (*Tool, error) {
+	s := f.survey()
+	if _, err := s.addProgram(nvcc); err != nil {
+		return nil, err
+	}
+	if s.recorder.LookUp(here, "nvcc") {
+		s.identity.AddDigest(s.recorder.Program(filepath.Join(here, "nvcc")))
+	}
+	if !s.recorder.LookUp(here, "nvcc.profile") {
+		return s.tool(nvcc), nil
+	}
+	path := filepath.Join(here, "nvcc.profile")
+	s.recorder.File(path)
+	profile, err := os.ReadFile(path)
+	overwritten := []string{"PATH", "LD_LIBRARY_PATH"}
+	var read []string
+	for _, match := range profileAssignment.FindAllStringSubmatch(string(profile), -1) {
+		if match[2] == "=" {
+			overwritten = append(overwritten, match[1])
+		} else {
+			read = append(read, match[1])
+		}
+	}
+	for _, match := range profileReference.FindAllStringSubmatch(string(profile), -1) {
+		read = append(read, match[1])
+	}
+	for _, name := range read {
+		if !slices.Contains(overwritten, name) {
+			s.conditions = append(s.conditions, inputs.Variable(name))
+		}
+	}
+	return s.tool(nvcc), err
+}
