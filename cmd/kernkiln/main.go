@@ -1,19 +1,54 @@
-// Command kernkiln is a driver for NVIDIA's CUDA compilers.
+// Command kernkiln is a driver for NVIDIA's CUDA compilers. This program answers
+// cache hits, and hands everything else to kernkiln-engine.
 package main
 
 import (
 	"fmt"
 	"os"
-	"syscall"
+	"runtime/debug"
 
+	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/companion"
+	"github.com/kernkiln/kernkiln/internal/config"
 )
 
 func main() {
-	engine, err := companion.Path(companion.Engine)
-	if err == nil {
-		err = syscall.Exec(engine, os.Args, os.Environ())
+	handOver := companion.Become
+	if name, words, compiles := call.Invocation(os.Args); compiles {
+		c := newCall(name, words)
+		if c != nil && answer(c) {
+			return
+		}
+		if c != nil && !c.Command.ReadsStdin() {
+			handOver = companion.Supervise
+		}
 	}
-	fmt.Fprintln(os.Stderr, "kernkiln:", err)
+	fmt.Fprintln(os.Stderr, "kernkiln:", handOver(companion.Engine, os.Args))
 	os.Exit(2)
+}
+
+// newCall leaves any error for the engine to meet again, and to explain.
+func newCall(name string, words []string) *call.Call {
+	debug.SetGCPercent(400) // a hit ends before a collection could pay
+	cfg, err := config.Load()
+	if err != nil {
+		return nil
+	}
+	compiler, err := call.Locate(name)
+	if err != nil {
+		return nil
+	}
+	c, _ := call.New(cfg, compiler, words)
+	return c
+}
+
+func answer(c *call.Call) bool {
+	if c.Config.Audit {
+		return false
+	}
+	record, hit := c.Answer(os.Stdout, os.Stderr)
+	if hit {
+		_ = c.Finish(record) // a cache that can only be read still hits
+	}
+	return hit
 }

@@ -84,14 +84,21 @@ func (c *Call) isKeptName(name string) bool {
 	return false
 }
 
-// Replay delivers a stored result and returns its record. If it cannot, it has printed nothing.
-func (c *Call) Replay(entry *cache.Entry, stdout, stderr io.Writer) (*journal.Record, bool) {
+// Answer delivers the call's stored result and returns its record. If it cannot, it has printed nothing.
+func (c *Call) Answer(stdout, stderr io.Writer) (*journal.Record, bool) {
+	if !c.Cacheable() {
+		return nil, false
+	}
+	entry, ok := c.Cache.Get(c.Key())
+	if !ok {
+		return nil, false
+	}
 	for _, file := range entry.Files {
 		data := file.Data
 		if strings.HasPrefix(file.Name, dependenciesRole) {
 			data = []byte(c.dependencyAnchors().Expand(string(data)))
 		}
-		if path := c.destination(file.Name); path == "" || atomicfile.Write(path, data, 0o666) != nil {
+		if path := c.destination(file.Name); path == "" || slices.Contains(c.Command.Inputs(), path) || atomicfile.Write(path, data, 0o666) != nil {
 			return nil, false
 		}
 	}
@@ -113,7 +120,7 @@ func (c *Call) Replay(entry *cache.Entry, stdout, stderr io.Writer) (*journal.Re
 	return record, true
 }
 
-// Note describes the stages for Replay.
+// Note describes the stages for Answer.
 func Note(stages []journal.Stage) string {
 	var w wire.Writer
 	w.Int(len(stages))

@@ -9,14 +9,21 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/kernkiln/kernkiln/internal/background"
+	"github.com/kernkiln/kernkiln/internal/call"
 )
 
 var commands []func() *cobra.Command
 
 func register(constructors ...func() *cobra.Command) { commands = append(commands, constructors...) }
+
+// backgroundJobs are what a compile starts this program for.
+var backgroundJobs = map[string]func(args []string) error{}
 
 // exitStatus ends a command that has already said what there is to say.
 type exitStatus int
@@ -60,14 +67,9 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-// Main runs one command and returns its exit status. SIGINT and SIGTERM cancel the command's context.
+// Main runs a process's arguments and returns its exit status. SIGINT and SIGTERM cancel the command's context.
 func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends a command that ignores its context
-	root := newRoot()
-	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	err := run(args)
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
@@ -76,4 +78,21 @@ func Main(args []string) int {
 		return errorStatus
 	}
 	return 0
+}
+
+func run(args []string) error {
+	if len(args) > 1 {
+		if job, ok := strings.CutPrefix(args[1], background.Prefix); ok && backgroundJobs[job] != nil {
+			return backgroundJobs[job](args[2:])
+		}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if name, words, compiles := call.Invocation(args); compiles {
+		return runCompiler(ctx, name, words)
+	}
+	context.AfterFunc(ctx, stop) // a second signal ends a command that ignores its context
+	root := newRoot()
+	root.SetArgs(args[1:])
+	return root.ExecuteContext(ctx)
 }

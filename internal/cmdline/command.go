@@ -145,3 +145,6 @@ func (c *Command) KeepDir() string {
 	}
 	return ""
 }
+
+// ReadsStdin reports whether nvcc, or the program that it runs, may read standard input.
+func (c *Command) ReadsStdin() bool { return c.Has("run") || slices.Contains(c.Inputs(), "-") }

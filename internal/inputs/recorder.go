@@ -21,6 +21,8 @@ type Recorder struct {
 	files   map[string]*content
 	set     Set
 	dirs    map[string]*searchedDir
+	// found has, for each stamp, the paths under which a look-up met that file.
+	found   map[uint64][]string
 	failure error
 }
 
@@ -32,7 +34,7 @@ type searchedDir struct {
 
 // Record starts a recorder. Take started from Now, before the work reads anything.
 func (w *World) Record(started time.Time) *Recorder {
-	return &Recorder{world: w, started: started, files: map[string]*content{}, dirs: map[string]*searchedDir{}}
+	return &Recorder{world: w, started: started, files: map[string]*content{}, dirs: map[string]*searchedDir{}, found: map[uint64][]string{}}
 }
 
 func (r *Recorder) fail(format string, args ...any) {
@@ -119,13 +121,40 @@ func (r *Recorder) lookUpPart(dir, name string) status {
 	if found.exists && !found.isDir && !found.settledBefore(r.started) {
 		r.fail("%s/%s appeared during the compile", dir, name)
 	}
-	searched.found[name] = found
+	if searched.found[name] = found; found.exists && !found.isDir {
+		r.found[found.stamp] = append(r.found[found.stamp], dir+"/"+name)
+	}
 	return found
+}
+
+// asFound lists each file under the paths that led to it. gcc names a system header by its real
+// path, which would stay the same if a link on the search path were turned to another version.
+func (r *Recorder) asFound() []File {
+	var files []File
+	realDirs := map[string]string{}
+	for _, file := range r.set.Files {
+		named, covered := r.world.Anchors.Expand(file.Path), false
+		for _, path := range r.found[file.stamps[0]] {
+			if strings.TrimPrefix(path, "./") == strings.TrimPrefix(named, "./") {
+				continue
+			}
+			dir, base := filepath.Split(path)
+			if _, ok := realDirs[dir]; !ok {
+				realDirs[dir], _ = filepath.EvalSymlinks(dir)
+			}
+			covered = covered || filepath.IsAbs(named) && realDirs[dir]+"/"+base == named
+			files = append(files, File{r.world.Anchors.Collapse(path), file.Digest, file.Program, file.stamps})
+		}
+		if !covered || slices.Contains(r.found[file.stamps[0]], named) {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // Set returns what was recorded, or why a result must not be reused on its word.
 func (r *Recorder) Set() (*Set, error) {
-	set := r.set
+	set := Set{Files: r.asFound()}
 	// The project's files come first. They are the ones that change, so a stale set is rejected early.
 	slices.SortStableFunc(set.Files, func(a, b File) int { return rank(a.Path) - rank(b.Path) })
 	for _, path := range slices.Sorted(maps.Keys(r.dirs)) {

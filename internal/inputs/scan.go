@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kernkiln/kernkiln/internal/cpp"
+	"github.com/kernkiln/kernkiln/internal/digest"
 )
 
 // Source is what a source file may ask of the file system, read without evaluating
@@ -16,8 +17,12 @@ type Source struct {
 	ComputedInclude bool
 	// Once says that the file has #pragma once, and IncludeNext that it has #include_next.
 	Once, IncludeNext bool
-	// PopsMacros and Poisons say that it uses state of the preprocessor which is not a macro.
-	PopsMacros, Poisons bool
+	// PopsMacros says that it may restore a pushed macro.
+	PopsMacros bool
+	// Stateful says that it uses state which no list of macros restores, such as a poisoned name or the main file's.
+	Stateful bool
+	// Digest is the file's, for a source read through a World.
+	Digest digest.Digest
 
 	// calls are the macros that conditions and definitions call with something other than a header's name.
 	calls []call
@@ -39,7 +44,10 @@ type call struct{ callee, forwardedBy string }
 
 // Scan reads a source file's directives.
 func Scan(text []byte) *Source {
-	s := &Source{PopsMacros: bytes.Contains(text, []byte("pop_macro")), Poisons: bytes.Contains(text, []byte("GCC poison"))}
+	s := &Source{PopsMacros: bytes.Contains(text, []byte("pop_macro"))}
+	for _, word := range []string{"GCC poison", "__BASE_FILE__", "__TIMESTAMP__", `"pop_macro`} {
+		s.Stateful = s.Stateful || bytes.Contains(text, []byte(word))
+	}
 	for directive := range cpp.Directives(text) {
 		switch directive.Name {
 		case "include", "include_next", "import":
@@ -60,10 +68,10 @@ func Scan(text []byte) *Source {
 			s.Once = s.Once || strings.Contains(body, `_Pragma("once")`)
 		case "pragma":
 			s.Once = s.Once || directive.Rest == "once"
-			s.Poisons = s.Poisons || strings.Contains(directive.Rest, "poison")
+			s.Stateful = s.Stateful || strings.Contains(directive.Rest, "poison")
 			s.embeds = s.embeds || strings.HasPrefix(directive.Rest, "GCC dependency")
 		case "assert":
-			s.Poisons = true
+			s.Stateful = true
 		case "embed":
 			s.embeds = true
 		}

@@ -73,7 +73,12 @@ func (w *World) read(path string, st status, program bool) (*content, error) {
 			return &content{digest: sum}, err
 		}
 		text, err := os.ReadFile(path)
-		return &content{digest.Of(text), sync.OnceValue(func() *Source { return Scan(text) })}, err
+		sum := digest.Of(text)
+		return &content{sum, sync.OnceValue(func() *Source {
+			source := Scan(text)
+			source.Digest = sum
+			return source
+		})}, err
 	}
 	if program || !st.settledBefore(Now()) {
 		return load()

@@ -2,6 +2,8 @@ package journal
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -97,4 +99,10 @@ func (s *Stats) add(call *tally) {
 			counts.Remote++
 		}
 	}
+}
+
+// Kinds lists the kinds counted: the usual ones in the order in which they run, then the rest.
+func (s *Stats) Kinds() []string {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Stages)), func(kind string) bool { return slices.Contains(usualKinds, kind) })
+	return slices.Concat(usualKinds, others)
 }

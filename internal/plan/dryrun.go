@@ -22,7 +22,7 @@ func (s *Stopped) Error() string { return fmt.Sprintf("stopped with status %d", 
 
 // Make asks nvcc for its plan. The error is an *Unsupported or a *Stopped.
 func Make(ctx context.Context, nvcc string, command *cmdline.Command, work *workdir.Dir, watch proc.Watch) (*Plan, error) {
-	if err := checkCommand(command); err != nil {
+	if err := Check(command); err != nil {
 		return nil, err
 	}
 	names := &aliases{}
@@ -47,7 +47,8 @@ func Make(ctx context.Context, nvcc string, command *cmdline.Command, work *work
 	return p, err
 }
 
-func checkCommand(command *cmdline.Command) error {
+// Check refuses a command that is for plain nvcc, whatever its dry run would say.
+func Check(command *cmdline.Command) error {
 	if command.Problem != nil {
 		return Unsupportedf("unreadable-command", "%v", command.Problem)
 	}

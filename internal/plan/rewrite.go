@@ -100,9 +100,6 @@ const LibdeviceOption = "-nvvmir-library"
 
 // checkSelfContained refuses a device tool whose arguments, such as those of -Xptxas, name other files.
 func (p *Plan) checkSelfContained(step *Step) error {
-	if step.Source < 0 && step.Kind == Fatbinary && len(step.Reads) > 0 && !slices.ContainsFunc(step.Args, isForeignImage) {
-		return nil
-	}
 	for i, arg := range step.Args {
 		named := i > 0 && slices.Contains([]string{"--orig_src_file_name", "--orig_src_path_name", LibdeviceOption}, step.Args[i-1])
 		if named || strings.Contains(arg, Here) || strings.HasPrefix(arg, "--ident=") {
@@ -114,8 +111,4 @@ func (p *Plan) checkSelfContained(step *Step) error {
 		}
 	}
 	return nil
-}
-
-func isForeignImage(arg string) bool {
-	return strings.HasPrefix(arg, "--image") && !strings.Contains(arg, Here)
 }

@@ -151,3 +151,15 @@ func (c *canonicalizer) rename(file string) string {
 	}
 	return renamed
 }
+
+// Paths lists the files that a preprocessed text includes, each once.
+func Paths(raw []byte) []string {
+	var paths []string
+	seen := map[string]bool{}
+	for line := range Walk(raw) {
+		if line.Enters && !seen[line.File] && !isPseudoFile(line.File) {
+			paths, seen[line.File] = append(paths, Unescape(line.File)), true
+		}
+	}
+	return paths
+}

@@ -14,6 +14,9 @@ import (
 	"github.com/kernkiln/kernkiln/internal/machine"
 )
 
+// ClaimPrefix starts the name of a lock file that lies beside the work directories, and is swept with them.
+const ClaimPrefix = ".kernkiln-claim-"
+
 const (
 	prefix   = ".kernkiln-work-"
 	lockName = "lock"
@@ -105,14 +108,16 @@ func (d *Dir) Remove() {
 func Sweep(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
-		if path := filepath.Join(parent, entry.Name()); strings.HasPrefix(entry.Name(), prefix) && entry.IsDir() && isAbandoned(path) {
+		path := filepath.Join(parent, entry.Name())
+		if strings.HasPrefix(entry.Name(), prefix) && entry.IsDir() && isAbandoned(path, filepath.Join(path, lockName)) ||
+			strings.HasPrefix(entry.Name(), ClaimPrefix) && isAbandoned(path, path) {
 			os.RemoveAll(path)
 		}
 	}
 }
 
-func isAbandoned(path string) bool {
-	lock := flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_RDWR))
+func isAbandoned(path, lockPath string) bool {
+	lock := flock.New(lockPath, flock.SetFlag(os.O_RDWR))
 	defer lock.Close()
 	free, err := lock.TryLock()
 	if errors.Is(err, os.ErrNotExist) {

@@ -1,0 +1,130 @@
+package build
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kernkiln/kernkiln/internal/cache"
+	"github.com/kernkiln/kernkiln/internal/plan"
+)
+
+// fatbinMark is the data of a fatbin that does not exist yet: "kernkiln", which no compiler rewrites.
+const fatbinMark = "0x6e6c696b6e72656b"
+
+var (
+	fatbinLength = regexp.MustCompile(`fatbinData\[\d+\]`)
+	markLine     = regexp.MustCompile(`\.quad\s+(` + fatbinMark + `|7956850551792231787)\b`)
+)
+
+// splitFatbin takes fatbinary's C file apart: the text with a mark for its data, and the data.
+func splitFatbin(text []byte) (template, data []byte, err error) {
+	marked := false
+	for line := range bytes.Lines(text) {
+		numbers, isData := bytes.CutPrefix(line, []byte(`".quad `))
+		if !isData {
+			template = append(template, fatbinLength.ReplaceAll(line, []byte("fatbinData[1]"))...)
+			continue
+		}
+		if !marked {
+			template, marked = append(template, `".quad `+fatbinMark+`\n"`+"\n"...), true
+		}
+		for number := range bytes.SplitSeq(bytes.TrimSuffix(numbers, []byte(`\n"`+"\n")), []byte(",")) {
+			value, err := strconv.ParseUint(string(bytes.TrimSpace(number)), 0, 64)
+			if err != nil {
+				return nil, nil, plan.Unsupportedf("unknown-plan", "fatbinary wrote %q", line)
+			}
+			data = binary.LittleEndian.AppendUint64(data, value)
+		}
+	}
+	return template, data, nil
+}
+
+// fatbinTemplate asks fatbinary what it would write for the source, if there were no images.
+func (b *build) fatbinTemplate(ctx context.Context, n *node) ([]byte, error) {
+	at := slices.IndexFunc(b.nodes, func(other *node) bool { return other.Kind == plan.Fatbinary && other.Source == n.Source })
+	if at < 0 {
+		return nil, plan.Unsupportedf("unknown-plan", "no step makes a fatbin")
+	}
+	fatbinary := b.nodes[at]
+	tool, err := b.tool(fatbinary)
+	if err != nil {
+		return nil, err
+	}
+	args := slices.DeleteFunc(fatbinary.ArgsIn(""), func(arg string) bool {
+		return strings.HasPrefix(arg, "--image") || strings.HasPrefix(arg, "--create") || strings.HasPrefix(arg, "--ident")
+	})
+	key := b.family("fatbin template", tool, args).Sum()
+	if entry, ok := b.Call.Cache.Get(key); ok {
+		return []byte(entry.Note), nil
+	}
+	dir, err := b.stepDir()
+	if err != nil {
+		return nil, err
+	}
+	out, err := b.execute(ctx, n, command{path: tool.Path, name: fatbinary.Program, args: args, cwd: dir, minor: true})
+	text, missing := os.ReadFile(dir + fatbinary.Written(".fatbin.c").Name)
+	if out.Ended != 0 {
+		return nil, out.failure()
+	} else if err != nil {
+		return nil, err
+	} else if out.Status != 0 || missing != nil {
+		return nil, plan.Unsupportedf("unknown-plan", "fatbinary writes nothing without images")
+	}
+	template, _, err := splitFatbin(text)
+	if err == nil && tool.Inputs != nil {
+		b.Call.Cache.Put(&cache.Entry{Note: string(template)}, key)
+	}
+	return template, err
+}
+
+// assemble puts the fatbin's data in the host's assembly text, and makes the object.
+func (b *build) assemble(ctx context.Context, n *node) error {
+	host, err := b.hostCompiler(ctx, n)
+	if err != nil {
+		return err
+	}
+	template, err := b.fatbinTemplate(ctx, n)
+	if err != nil {
+		return err
+	}
+	port := n.Read(".s")
+	text, err := os.ReadFile(b.artifact(port).path)
+	if err != nil {
+		return workError(err)
+	}
+	a := &action{tool: &host.Tool, args: b.collapse(n.Args), reads: b.readsOf(n), volatile: readsFilesInAssembly(text)}
+	if a.volatile {
+		b.evidence.distrust("its assembly code reads a file")
+	}
+	a.run = func(ctx context.Context, dir string) (output, error) {
+		fatbin, err := os.ReadFile(dir + n.Read(".fatbin.c").Name)
+		if err != nil {
+			return output{}, workError(err)
+		}
+		wrapper, data, err := splitFatbin(fatbin)
+		marks := markLine.FindAllIndex(text, 2)
+		if err != nil || !bytes.Equal(wrapper, template) || len(marks) != 1 {
+			return output{}, plan.Unsupportedf("unknown-plan", "the fatbin is not one block of the host's assembly text")
+		}
+		dataPath := dir + ownPrefix + "fatbin"
+		joined := slices.Concat(text[:marks[0][0]], []byte(`.incbin "`+dataPath+`"`), text[marks[0][1]:])
+		if err := errors.Join(rewrite(dataPath, data), rewrite(dir+port.Name, joined)); err != nil {
+			return output{}, err
+		}
+		args := n.ArgsIn(dir)
+		if host.IsClang {
+			args = append(args, "-Qunused-arguments")
+		}
+		out, err := b.execute(ctx, n, command{path: host.Path, name: n.Program, args: args})
+		out.stderr = b.paths.untrim(strings.ReplaceAll(out.stderr, dir, ""))
+		return out, err
+	}
+	return b.reuse(ctx, n, a)
+}

@@ -1,0 +1,213 @@
+package build
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kernkiln/kernkiln/internal/journal"
+	"github.com/kernkiln/kernkiln/internal/machine"
+	"github.com/kernkiln/kernkiln/internal/plan"
+	"github.com/kernkiln/kernkiln/internal/proc"
+	"github.com/kernkiln/kernkiln/internal/sched"
+	"github.com/kernkiln/kernkiln/internal/toolchain"
+)
+
+// command is one process of a step.
+type command struct {
+	// path is the program, and name is what it is told that it is called.
+	path, name string
+	args       []string
+	// cwd is empty for the call's own.
+	cwd   string
+	env   []string
+	stdin []byte
+	// minor says that it takes little time and memory, and is not the step's own work.
+	minor bool
+	// shortcut, if set, is tried first. It reports whether it did the work.
+	shortcut func(context.Context, proc.Watch) (output, bool)
+}
+
+// output is what a process said, and how it ended.
+type output struct {
+	proc.Result
+	stdout, stderr string
+}
+
+func (o output) silent() bool { return o.stdout == "" && o.stderr == "" }
+
+// failure is nil for a process that succeeded.
+func (o output) failure() error {
+	if o.Status == 0 {
+		return nil
+	}
+	return &failure{o.Result}
+}
+
+// execute runs a command in a slot and under the watchdog. One that fails while the kernel
+// is killing for memory is run again, alone. The error is for one that could not be run.
+func (b *build) execute(ctx context.Context, n *node, c command) (output, error) {
+	request := sched.Request{Priority: n.priority}
+	if !c.minor {
+		request.Memory = b.expectedMemory(n)
+	}
+	for {
+		queued := time.Now()
+		slot, err := b.Scheduler.Acquire(ctx, request)
+		if err != nil {
+			return output{}, err
+		}
+		began, kills := time.Now(), machine.OutOfMemoryKills()
+		killedForMemory := func() bool { return !request.Alone && machine.OutOfMemoryKills() > kills }
+		watch := b.watch(n, c.minor)
+		watch.Started = slot.Started
+		watch.Say = func(line string) {
+			if !killedForMemory() {
+				b.Console.Say(line)
+			}
+		}
+		end := b.Console.begin(filepath.Base(watch.Subject) + " " + n.Label())
+		out, err := b.start(ctx, c, watch)
+		end()
+		slot.Release()
+		n.account(out, began.Sub(b.Call.Start), began.Sub(queued), c.minor)
+		if err != nil || out.Status == 0 || out.Ended != 0 || !killedForMemory() {
+			return out, err
+		}
+		b.Console.Say("kernkiln: " + watch.Subject + ": " + watch.Stage + " failed while the machine was out of memory, and runs again alone.")
+		request.Alone = true
+	}
+}
+
+func (b *build) start(ctx context.Context, c command, watch proc.Watch) (output, error) {
+	if c.shortcut != nil {
+		if out, ok := c.shortcut(ctx, watch); ok {
+			return out, nil
+		}
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := &exec.Cmd{Path: c.path, Args: append([]string{c.name}, c.args...), Dir: c.cwd, Env: slices.Concat(b.env, c.env), Stdout: &stdout, Stderr: &stderr}
+	if c.cwd != "" && !filepath.IsAbs(c.path) {
+		cmd.Path = filepath.Join(b.Call.Cwd, c.path)
+		cmd.Args[0] = cmd.Path
+	}
+	if c.stdin != nil {
+		cmd.Stdin = bytes.NewReader(c.stdin)
+	}
+	result, err := proc.Run(ctx, cmd, watch)
+	if err != nil {
+		err = plan.Unsupportedf("tool-not-started", "%v", err)
+	}
+	return output{result, stdout.String(), stderr.String()}, err
+}
+
+func (b *build) watch(n *node, minor bool) proc.Watch {
+	watch := b.Watch
+	watch.Stage, watch.Subject = n.Label(), strings.Join(b.Call.Command.Outputs(), " ")
+	if n.Source >= 0 {
+		watch.Subject = b.plan.Sources[n.Source]
+	}
+	if !minor {
+		watch.Usual = b.history.Steps[n.id()].Wall
+	}
+	return watch
+}
+
+func (n *node) account(out output, start, queued time.Duration, minor bool) {
+	r := &n.record
+	r.CPU += out.CPU
+	if minor && out.Status == 0 {
+		return
+	}
+	if r.Origin != journal.Ran {
+		r.Origin, r.Start, r.Saved = journal.Ran, start, 0
+	}
+	r.Queued, r.Wall, r.Peak, r.Status = r.Queued+queued, r.Wall+out.Wall, max(r.Peak, out.Peak), out.Status
+}
+
+// stepDir makes a directory with a link to each file that the step reads, and returns it with its final slash.
+func (b *build) stepDir(reads ...plan.Port) (string, error) {
+	dir, err := os.MkdirTemp(b.Work.Path, "")
+	dir += "/"
+	for _, port := range reads {
+		if err == nil {
+			err = linkOrCopy(b.artifact(port).path, dir+port.Name)
+		}
+	}
+	return dir, workError(err)
+}
+
+func linkOrCopy(from, to string) error {
+	if os.Link(from, to) == nil {
+		return nil
+	}
+	data, err := os.ReadFile(from) // not every file system has hard links
+	return errors.Join(err, os.WriteFile(to, data, 0o600))
+}
+
+// ReasonNoRoom is the reason for a call whose work directory could not be written.
+const ReasonNoRoom = "work-directory-failed"
+
+func workError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return plan.Unsupportedf(ReasonNoRoom, "%v", err)
+}
+
+// rewrite replaces a file without writing through its hard links.
+func rewrite(path string, data []byte) error {
+	os.Remove(path)
+	return workError(os.WriteFile(path, data, 0o600))
+}
+
+// tool identifies one of NVIDIA's programs.
+func (b *build) tool(n *node) (*toolchain.Tool, error) {
+	return once(b, "tool "+n.Program, func() (*toolchain.Tool, error) {
+		var files []string
+		if libdevice := plan.After(n.Args, plan.LibdeviceOption); libdevice != "" {
+			files = append(files, libdevice)
+		}
+		tool, err := b.finder.Find(n.Program, files...)
+		if err != nil {
+			return nil, plan.Unsupportedf("tool-not-started", "%v", err)
+		}
+		b.evidence.observe(tool.Inputs, n.Program+" was being replaced")
+		return tool, nil
+	})
+}
+
+// hostCompiler asks the step's compiler about itself. Steps whose flags differ only in macros and warnings share the answer.
+func (b *build) hostCompiler(ctx context.Context, n *node) (*toolchain.Host, error) {
+	if n.Kind == plan.Assemble {
+		return b.hostCompiler(ctx, n.after[0])
+	}
+	_, flags := plan.Extract(n.HostFlags(), "-D", "-U", "-include")
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "-W") && !strings.Contains(flag, ",") })
+	return once(b, "host "+n.Program+"\x00"+strings.Join(flags, "\x00"), func() (*toolchain.Host, error) {
+		var stopped error
+		host, err := b.finder.Host(n.Program, flags, func(path, name string, args, env []string) (string, error) {
+			out, err := b.execute(ctx, n, command{path: path, name: name, args: args, env: env, minor: true})
+			if out.Ended != 0 {
+				stopped = out.failure()
+			}
+			return out.stdout + out.stderr, errors.Join(err, out.failure())
+		})
+		switch {
+		case stopped != nil:
+			return nil, stopped
+		case ctx.Err() != nil:
+			return nil, errSkipped
+		case err != nil:
+			return nil, plan.Unsupportedf("unknown-host-compiler", "%s: %v", n.Program, err)
+		}
+		b.evidence.observe(host.Inputs, n.Program+" was being replaced")
+		return host, nil
+	})
+}

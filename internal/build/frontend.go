@@ -1,0 +1,191 @@
+package build
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kernkiln/kernkiln/internal/anchor"
+	"github.com/kernkiln/kernkiln/internal/digest"
+	"github.com/kernkiln/kernkiln/internal/plan"
+	"github.com/kernkiln/kernkiln/internal/pptext"
+	"github.com/kernkiln/kernkiln/internal/proc"
+	"github.com/kernkiln/kernkiln/internal/snapshot"
+)
+
+// anyCwd is a name for the current directory that is the same everywhere. cicc takes it from PWD.
+const anyCwd = "/proc/self/cwd"
+
+// frontEnd is a run of cudafe++ or cicc.
+type frontEnd struct {
+	*build
+	node   *node
+	action *action
+	input  *artifact
+	args   []string
+	// cwd and pwd are set if the output records a directory.
+	cwd, pwd string
+}
+
+func (b *build) runFrontEnd(ctx context.Context, n *node) error {
+	tool, err := b.tool(n)
+	if err != nil {
+		return err
+	}
+	port, path := n.Read(".ii"), b.plan.Sources[n.Source]
+	f := &frontEnd{build: b, node: n, input: b.artifact(port)}
+	source := f.input.source
+	name, fullName := neutralSource, neutralSource
+	if source.named {
+		name, fullName = b.paths.trim(path), b.paths.trim(b.realPath(path))
+		b.evidence.tie(b.places()...)
+	}
+	f.args = plan.Replace(plan.Replace(n.Args, "--orig_src_file_name", name), "--orig_src_path_name", fullName)
+	f.action = &action{tool: tool, args: b.collapseToolkit(f.args), reads: b.readsOf(n), run: f.run}
+	f.action.reads[port.Name] = source.sums
+	// The stub's markers become the host's debug information.
+	stubIsRead := n.Kind == plan.Cicc && len(b.plan.Readers(n.Written(".stub.c").File)) > 0
+	f.action.placeFree = source.placeFree && !source.named && (!stubIsRead || !b.hostTraits(n.Source).Positional)
+	if n.Kind == plan.Cicc && hasDeviceDebug(n.Step) {
+		if f.cwd, f.pwd = b.Call.Cwd, b.Call.Cwd; b.paths.trimming {
+			f.cwd, f.pwd = b.paths.root, anyCwd
+		}
+		f.action.args = append(f.action.args, f.pwd)
+		f.action.volatile = slices.Contains(n.Args, showSource) // it copies lines from the sources themselves
+	}
+	err = b.reuse(ctx, n, f.action)
+	toUser := func(text string) string { return strings.ReplaceAll(b.paths.untrim(text), neutralSource, path) }
+	n.stdout, n.stderr = toUser(n.stdout), toUser(n.stderr)
+	return err
+}
+
+func (b *build) realPath(path string) string {
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		path = real
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(b.Call.Cwd, path)
+}
+
+// collapseToolkit leaves the user's paths as they are, because a device tool may copy them to its output.
+func (b *build) collapseToolkit(args []string) []string {
+	toolkit := anchor.NewSet(anchor.Anchor{Name: anchor.Toolkit, Dir: b.Call.Toolkit})
+	if libdevice := plan.After(args, plan.LibdeviceOption); libdevice != "" {
+		return plan.Replace(args, plan.LibdeviceOption, toolkit.Collapse(libdevice))
+	}
+	return slices.Clone(args)
+}
+
+func (f *frontEnd) environment(dir string) []string {
+	if f.pwd == "" {
+		return []string{"TMPDIR=" + dir}
+	}
+	return []string{"TMPDIR=" + dir, "PWD=" + f.pwd}
+}
+
+func (f *frontEnd) run(ctx context.Context, dir string) (output, error) {
+	c := command{path: f.action.tool.Path, name: f.node.Program, args: plan.Place(f.args, dir), cwd: f.cwd, env: f.environment(dir)}
+	if c.cwd == "" {
+		c.cwd = dir
+	}
+	if request := f.snapshotRequest(dir); request != nil {
+		c.shortcut = func(ctx context.Context, watch proc.Watch) (output, bool) { return f.fromSnapshot(ctx, request, watch) }
+	}
+	out, err := f.execute(ctx, f.node, c)
+	// The name of the directory is an accident.
+	forget := strings.NewReplacer(dir, "", snapshot.Dir, "", anyCwd+"/", "")
+	out.stdout, out.stderr = forget.Replace(out.stdout), forget.Replace(out.stderr)
+	for _, port := range f.node.needed() {
+		if data, missing := os.ReadFile(dir + port.Name); err == nil && missing == nil && port != f.node.Written(".ltoir") {
+			err = f.forgetDirs(dir+port.Name, data, dir)
+		}
+	}
+	return out, err
+}
+
+// forgetDirs removes this run's directory from the lines that name files. Nothing else is touched.
+func (f *frontEnd) forgetDirs(path string, data []byte, dir string) error {
+	cleaned := data
+	for _, name := range []string{`"` + dir, `"` + snapshot.Dir, `"` + anyCwd + "/"} {
+		if !contains(cleaned, name) {
+			continue
+		}
+		var lines [][]byte
+		for line := range bytes.Lines(cleaned) {
+			if bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("\t.file")) && f.pwd == anyCwd {
+				line = bytes.Replace(line, []byte(name), []byte(`"`), 1)
+			}
+			lines = append(lines, line)
+		}
+		cleaned = bytes.Join(lines, nil)
+	}
+	if len(cleaned) == len(data) {
+		return nil
+	}
+	return rewrite(path, cleaned)
+}
+
+func (b *build) mayUseBackground() bool {
+	return b.Call.Config.Incremental && b.Call.Config.ResidentIdle > 0 && b.Work.CacheError == nil
+}
+
+func (f *frontEnd) snapshotRequest(dir string) *snapshot.Request {
+	if !f.mayUseBackground() || f.action.tool.Inputs == nil || !filepath.IsAbs(f.action.tool.Path) {
+		return nil
+	}
+	text, err := f.input.loadText()
+	if err != nil {
+		return nil
+	}
+	var offsets []int
+	for _, cut := range text.Cuts {
+		offsets = append(offsets, cut.Offset)
+	}
+	family := f.family("snapshot", f.action.tool, f.args).Add(f.cwd, f.pwd)
+	if f.cwd != "" {
+		family.Add(snapshot.DirIdentity(f.cwd)) // a directory that was removed and made again is another
+	}
+	request := &snapshot.Request{
+		Family: family.Sum(), Path: f.action.tool.Path, Args: append([]string{f.node.Program}, plan.Place(f.args, snapshot.Dir)...),
+		Env: withoutRepeats(slices.Concat(f.env, f.environment(snapshot.Dir))), Cwd: f.cwd,
+		FilesDir: strings.TrimSuffix(dir, "/"), Files: map[string]digest.Digest{}, Input: f.node.Read(".ii").Name,
+		Prefixes: pptext.Prefixes(text.Data, offsets),
+	}
+	for _, port := range f.node.Reads {
+		request.Files[port.Name] = f.artifact(port).digest
+	}
+	recurring, _ := f.recurring(request.Family, request.Prefixes, f.node)
+	request.Recurring = recurring.Length
+	return request
+}
+
+func withoutRepeats(env []string) []string { return (&exec.Cmd{Env: env}).Environ() }
+
+func (f *frontEnd) fromSnapshot(ctx context.Context, request *snapshot.Request, watch proc.Watch) (output, bool) {
+	config := f.Call.Config
+	result, reused, err := snapshot.Run(ctx, snapshot.Settings{CacheDir: config.Dir, Memory: config.ResidentSize, Idle: config.ResidentIdle}, request, watch)
+	take := func(name string) string {
+		data, _ := os.ReadFile(filepath.Join(request.FilesDir, name))
+		os.Remove(filepath.Join(request.FilesDir, name))
+		return string(data)
+	}
+	out := output{result, take(snapshot.StdoutFile), take(snapshot.StderrFile)}
+	if err != nil {
+		// A copy that is still dying keeps its own files.
+		entries, _ := os.ReadDir(request.FilesDir)
+		for _, entry := range entries {
+			if _, given := request.Files[entry.Name()]; !given {
+				os.Remove(filepath.Join(request.FilesDir, entry.Name()))
+			}
+		}
+	} else if reused {
+		f.node.record.Shortcut = "snapshot"
+	}
+	return out, err == nil
+}

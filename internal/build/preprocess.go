@@ -1,0 +1,203 @@
+package build
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kernkiln/kernkiln/internal/call"
+	"github.com/kernkiln/kernkiln/internal/inputs"
+	"github.com/kernkiln/kernkiln/internal/plan"
+	"github.com/kernkiln/kernkiln/internal/pptext"
+	"github.com/kernkiln/kernkiln/internal/toolchain"
+)
+
+// neutralSource stands for the source's name wherever that cannot reach the output.
+const neutralSource = "kernkiln-source.cu"
+
+// sourceText describes one pass's preprocessed text. Its Data is left on disk.
+type sourceText struct {
+	pptext.Text
+	sums  pptext.Sums
+	reach pptext.Reach
+	// named says that its front end must know the source's real name.
+	named bool
+	// placeFree says that neither the code nor the host compiler can ask where a token is.
+	placeFree bool
+}
+
+func (a *artifact) loadText() (*pptext.Text, error) {
+	text := a.source.Text
+	var err error
+	text.Data, err = os.ReadFile(a.path)
+	return &text, workError(err)
+}
+
+// pass is one run of the preprocessor.
+type pass struct {
+	*node
+	host  *toolchain.Host
+	flags []string
+	dir   string
+	path  string
+}
+
+func (b *build) preprocess(ctx context.Context, n *node) error {
+	host, err := b.hostCompiler(ctx, n)
+	if err != nil {
+		return err
+	}
+	dir, err := b.stepDir()
+	if err != nil {
+		return err
+	}
+	p := &pass{node: n, host: host, flags: append(n.HostFlags(), b.paths.prefixMaps()...), dir: dir, path: b.plan.Sources[n.Source]}
+	traits, _ := plan.TraitsOf(n.Step)
+	if traits.Native {
+		b.evidence.distrust("a flag depends on this machine's processor")
+	}
+	var shared *preambleRun
+	if traits.Opaque == "" {
+		shared = b.preambleFor(p)
+	}
+	raw, ok, err := shared.shortcut(ctx)
+	if !ok && err == nil {
+		raw, err = b.preprocessWhole(ctx, p, shared)
+	}
+	if err != nil {
+		return err
+	}
+	return b.keepText(p, raw)
+}
+
+// runPreprocessor preprocesses a file, or standard input, and returns the text.
+func (b *build) runPreprocessor(ctx context.Context, p *pass, c command, input string) ([]byte, output, error) {
+	target := p.dir + p.Writes[0].Name
+	c.path, c.name = p.host.Path, p.Program
+	c.args = append(slices.Clone(c.args), "-E", input, "-o", target)
+	out, err := b.execute(ctx, p.node, c)
+	if err != nil || out.Status != 0 {
+		return nil, out, err
+	}
+	defer os.Remove(target)
+	text, err := os.ReadFile(target)
+	return text, out, workError(err)
+}
+
+func (b *build) preprocessWhole(ctx context.Context, p *pass, shared *preambleRun) ([]byte, error) {
+	raw, out, err := b.runPreprocessor(ctx, p, command{args: p.flags}, p.path)
+	p.stdout, p.stderr = out.stdout, out.stderr
+	if err != nil {
+		return nil, err
+	} else if out.Status != 0 {
+		return nil, out.failure()
+	}
+	b.upkeep.Go(func() {
+		if !out.silent() || !shared.keep(raw) {
+			b.recordIncludes(p, append([]string{p.path}, pptext.Paths(raw)...), nil, optionsAsSource(p.flags))
+		}
+	})
+	return raw, nil
+}
+
+// recordIncludes adds what a run of the preprocessor read to the evidence.
+func (b *build) recordIncludes(p *pass, files, probes []string, texts ...*inputs.Source) (*inputs.Set, inputs.Summary) {
+	recorder := b.Call.World.Record(b.Call.Began)
+	summary := recorder.Includes(inputs.Preprocessed{Path: p.host.Search, Files: files, Texts: texts, Probes: probes})
+	return b.evidence.record(recorder), summary
+}
+
+// optionsAsSource restates the flags that look for files, or may, as directives.
+func optionsAsSource(flags []string) *inputs.Source {
+	var text strings.Builder
+	included, _ := plan.Extract(flags, "-include", "-imacros")
+	for _, name := range included {
+		text.WriteString(`#include "` + name + "\"\n")
+	}
+	defined, _ := plan.Extract(flags, "-D")
+	for _, definition := range defined {
+		text.WriteString("#define " + strings.Replace(definition, "=", " ", 1) + "\n")
+	}
+	return inputs.Scan([]byte(text.String()))
+}
+
+// keepText puts the text in the form that its front end is given, and works out what its places can reach.
+func (b *build) keepText(p *pass, raw []byte) error {
+	port, keeps := p.Writes[0], b.Call.Command.Keeps()
+	source := &sourceText{named: keeps}
+	for _, reader := range b.plan.Readers(port.File) {
+		source.named = source.named || reader.Kind == plan.Cicc && hasDeviceDebug(reader) || reader.Kind == plan.Cudafe && b.hostTraits(p.Source).Positional
+	}
+	naming := pptext.Naming{Verbatim: keeps && !b.paths.trimming}
+	if !source.named {
+		naming.Head = neutralSource
+	}
+	if b.paths.trimming {
+		naming.Rename = b.paths.trim
+	}
+	text := pptext.Canonical(raw, naming)
+	source.reach = pptext.ReachOf(text.Data, b.paths.isLibrary)
+	// clang's names for lambdas and unnamed types hold their file and line.
+	source.placeFree = source.reach != pptext.Everywhere && !p.host.IsClang && !keeps
+	source.sums = pptext.Sum(text.Data, b.pinned(source))
+	made := &artifact{path: p.dir + port.Name, source: source}
+	if err := rewrite(made.path, text.Data); err != nil {
+		return err
+	}
+	b.upkeep.Go(func() {
+		if pptext.HoldsClock(raw) {
+			b.evidence.distrust("the source may use __DATE__, __TIME__ or __TIMESTAMP__")
+		}
+		b.evidence.tie(b.anchorsInTokens(raw)...)
+	})
+	if source.reach == pptext.Everywhere || keeps {
+		b.evidence.tie(b.places()...)
+	} else if source.reach == pptext.Libraries {
+		b.evidence.tie(call.AtToolkit)
+	}
+	source.Text = pptext.Text{Body: text.Body, Cuts: text.Cuts, Headers: text.Headers}
+	b.artifacts.Store(port.File, made)
+	return nil
+}
+
+func (b *build) anchorsInTokens(text []byte) []string {
+	return b.anchorsIn(func(dir string) bool { return pptext.TokensHold(text, pptext.Escape(dir)) })
+}
+
+// pinned says in which files the places of a source's lines count as tokens.
+func (b *build) pinned(source *sourceText) func(string) bool {
+	if source.reach == pptext.Libraries {
+		return b.paths.isLibrary
+	}
+	return nil
+}
+
+// hostTraits are those of the step that compiles a source's host text, if there is one.
+func (b *build) hostTraits(source int) plan.Traits {
+	for _, step := range b.plan.Steps {
+		if step.Kind == plan.Host && step.Source == source {
+			traits, _ := plan.TraitsOf(step)
+			return traits
+		}
+	}
+	return plan.Traits{}
+}
+
+func hasDeviceDebug(cicc *plan.Step) bool {
+	return slices.ContainsFunc(cicc.Args, func(arg string) bool {
+		return arg == "-g" || arg == "--debug_mode" || arg == showSource || hasSuffix(arg, "line-info", "lineinfo") || strings.Contains(arg, "sanitize")
+	})
+}
+
+const showSource = "-show-src"
+
+func hasSuffix(text string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
+}
+
+func contains(data []byte, text string) bool { return bytes.Contains(data, []byte(text)) }
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kernkiln/kernkiln/internal/config"
+	"github.com/kernkiln/kernkiln/internal/journal"
+)
+
+func init() { register(newWhyCommand) }
+
+func newWhyCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "why [OUTPUT]",
+		Short:   "Say which stages the last compile ran, and what made each run",
+		Long:    "Say which stages the last compile of OUTPUT ran, and which file, flag or tool made each run.\nOUTPUT may also be a source. Without it, the last compile of all is shown.",
+		Example: "  kernkiln why\n  kernkiln why build/kernel.o",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := config.Load()
+			if err != nil {
+				return err
+			}
+			record, err := lastCompile(journal.Open(cfg.Dir), strings.Join(args, ""))
+			if err != nil {
+				return err
+			} else if asJSON {
+				return writeJSON(cmd.OutOrStdout(), record)
+			}
+			return writeWhy(cmd.OutOrStdout(), record)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the call's whole record as JSON")
+	return cmd
+}
+
+func lastCompile(records journal.Journal, path string) (*journal.Record, error) {
+	name, wanted := filepath.Base(path), resolvedFrom(".", path)
+	for record := range records.Latest() {
+		names := func(other string) bool { return filepath.Base(other) == name && resolvedFrom(record.Dir, other) == wanted }
+		if path == "" && record.Reason != "query" || slices.ContainsFunc(slices.Concat(record.Outputs, record.Sources), names) {
+			return record, nil
+		}
+	}
+	if path == "" {
+		return nil, errors.New("no compile is on record")
+	}
+	return nil, fmt.Errorf("no compile of %s is on record", path)
+}
+
+// resolvedFrom follows links in the directory only, since the file itself may be gone.
+func resolvedFrom(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(dir, path))
+	}
+	if real, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(real, filepath.Base(path))
+	}
+	return filepath.Clean(path)
+}
+
+func writeWhy(out io.Writer, record *journal.Record) error {
+	took := record.Wall.Round(time.Millisecond)
+	fmt.Fprintf(out, "%s from %s, at %s: ", strings.Join(record.Outputs, " "), strings.Join(record.Sources, " "), record.Start.Local().Format(time.DateTime))
+	switch record.Outcome {
+	case journal.Hit:
+		fmt.Fprintf(out, "a hit, in %s. Nothing had changed, and no stage ran.\n", took)
+		if slices.ContainsFunc(record.Stages, func(s journal.Stage) bool { return s.Origin == journal.Remote }) {
+			fmt.Fprintln(out, "The result came from the remote cache.")
+		}
+		return nil
+	case journal.Fallback:
+		fmt.Fprintf(out, "passed to the plain compiler, which took %s.\nReason: %s (%s)\n", took, record.Reason, record.Detail)
+		return nil
+	case journal.Failed:
+		fmt.Fprintf(out, "failed with status %d, in %s.\n", record.Status, took)
+	default:
+		fmt.Fprintf(out, "built in %s.\n", took)
+	}
+	for _, change := range record.Changes {
+		fmt.Fprintf(out, "Since its last compile: %s\n", change)
+	}
+	table := newColumns(out)
+	fmt.Fprintln(table)
+	for _, stage := range record.Stages {
+		name := strings.TrimSpace(stage.Kind + " " + stage.Arch)
+		if len(record.Sources) > 1 && stage.Source >= 0 && stage.Source < len(record.Sources) {
+			name = record.Sources[stage.Source] + ": " + name
+		}
+		if stage.Origin != journal.Ran {
+			fmt.Fprintf(table, "  %s\t%s\t\t\n", name, stage.Origin)
+			continue
+		}
+		how := stage.Wall.Round(time.Millisecond).String()
+		if stage.Shortcut != "" {
+			how += " (" + stage.Shortcut + ")"
+		}
+		fmt.Fprintf(table, "  %s\tran\t%s\t%s\n", name, how, stage.Why)
+	}
+	if record.NotStored != "" {
+		fmt.Fprintf(table, "\nThe same command will not be a whole-call hit: %s.\n", record.NotStored)
+	}
+	return table.Flush()
+}

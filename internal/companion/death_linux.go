@@ -1,0 +1,7 @@
+package companion
+
+import "syscall"
+
+func warnedOfParentsDeath() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+}
