@@ -21,8 +21,13 @@ type pool interface {
 	give(byte)
 }
 
-// joinJobserver follows the last of make's options that names one, as make's manual says to.
-func joinJobserver(makeflags string) *tokens {
+// Jobserver returns the jobserver that makeflags names, if any, and whether this process can use it.
+func Jobserver(makeflags string) (name string, usable bool) {
+	return namedJobserver(makeflags), joinJobserver(makeflags) != nil
+}
+
+// namedJobserver follows the last of make's options that names one, as make's manual says to.
+func namedJobserver(makeflags string) string {
 	auth := ""
 	for word := range strings.FieldsSeq(makeflags) {
 		if word == "--" {
@@ -32,7 +37,11 @@ func joinJobserver(makeflags string) *tokens {
 			auth = value
 		}
 	}
-	if pool, ok := openPool(auth); ok {
+	return auth
+}
+
+func joinJobserver(makeflags string) *tokens {
+	if pool, ok := openPool(namedJobserver(makeflags)); ok {
 		return &tokens{pool: pool}
 	}
 	return nil

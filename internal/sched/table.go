@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -30,15 +31,18 @@ type table struct {
 	namespace string
 }
 
+// Jobs is how many stages run at once without a jobserver: the setting, else the cores.
+func Jobs(setting int) int {
+	return cmp.Or(setting, min(runtime.NumCPU(), runtime.GOMAXPROCS(0))) // the latter follows a cgroup's quota
+}
+
 func newTable(dir string, jobs int, jobserver bool) *table {
 	if jobs == 0 && jobserver {
 		jobs = math.MaxInt32
-	} else if jobs == 0 {
-		jobs = min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) // the latter follows a cgroup's quota
 	}
 	_ = os.MkdirAll(dir, 0o700) // without it, only this call is counted
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	return &table{dir: dir, jobs: jobs, namespace: "in-" + namespace}
+	return &table{dir: dir, jobs: Jobs(jobs), namespace: "in-" + namespace}
 }
 
 // turn is the right to be admitted next.
