@@ -36,14 +36,13 @@ const (
 // headNote is the note of a head's entry.
 type headNote struct {
 	Probes []string
-	// Once has the digests of the headers with #pragma once, which the body's run would read again.
-	Once       []digest.Digest
-	PopsMacros bool
-	Unusable   bool
+	State  preamble.State
+	// Unusable says that the head's macros cannot be restored.
+	Unusable bool
 }
 
 func (b *build) preambleFor(p *pass) *preambleRun {
-	if !b.Call.Config.Incremental || b.Call.Command.Keeps() || p.host.IsClang || p.host.Inputs == nil || optionsAsSource(p.flags).Stateful ||
+	if !b.Call.Config.Incremental || b.Call.Command.Keeps() || p.host.IsClang || p.host.Inputs == nil ||
 		slices.ContainsFunc(p.flags, func(flag string) bool { return strings.HasPrefix(flag, "-imacros") || flag == "-Wunused-macros" }) {
 		return nil
 	}
@@ -75,24 +74,16 @@ func (r *preambleRun) keep(whole []byte) bool {
 	if !ok {
 		return false
 	}
-	set, summary := r.recordIncludes(r.pass, pptext.Paths(whole[:length]), nil, inputs.Scan([]byte(r.source.Head)), optionsAsSource(r.pass.flags))
+	own, options := inputs.Scan([]byte(r.source.Head)), optionsAsSource(r.pass.flags)
+	set, summary := r.recordIncludes(r.pass, pptext.Paths(whole[:length]), nil, own, options)
 	bodySet, _ := r.recordIncludes(r.pass, append([]string{r.pass.path}, pptext.Paths(whole[length:])...), summary.Probes)
-	note := headNote{Probes: summary.Probes}
-	for path, source := range summary.Sources {
-		if source.Once {
-			note.Once = append(note.Once, source.Digest)
-		}
-		note.PopsMacros = note.PopsMacros || source.PopsMacros
-		// #include_next goes on from where its file was found, and the head finds some by another way.
-		note.Unusable = note.Unusable || source.Stateful || source.IncludeNext && strings.Contains(r.source.Head, `"`+path+`"`)
-	}
+	state, restorable := r.source.StateOf(summary.Sources, own, options)
 	// The body's record shows that the source has not changed since it was split.
-	if set == nil || bodySet == nil || note.Unusable || pptext.HoldsClock(head) {
+	if set == nil || bodySet == nil || !restorable || pptext.HoldsClock(head) {
 		return true
 	}
-	note.PopsMacros = note.PopsMacros || strings.Contains(r.source.Head, "pop_macro")
 	set, _ = inputs.Merge(set, r.Call.World.Conditions(r.anchorsInTokens(head)...))
-	r.put(&cache.Entry{Inputs: set, Files: []cache.File{cache.NewFile(headFile, []byte(r.Call.World.Anchors.Collapse(string(head))))}}, note)
+	r.put(&cache.Entry{Inputs: set, Files: []cache.File{cache.NewFile(headFile, []byte(r.Call.World.Anchors.Collapse(string(head))))}}, headNote{Probes: summary.Probes, State: state})
 	return true
 }
 
@@ -145,11 +136,7 @@ func (r *preambleRun) shortcut(ctx context.Context) ([]byte, bool, error) {
 	}
 	body, ok := r.source.BodyText(text)
 	_, summary := r.recordIncludes(r.pass, append([]string{r.pass.path}, pptext.Paths(body)...), note.Probes)
-	for path, source := range summary.Sources {
-		unpaired := source.PopsMacros && (note.PopsMacros || path == r.pass.path || strings.Contains(r.source.Head, "push_macro"))
-		ok = ok && !source.Stateful && !unpaired && !slices.Contains(note.Once, source.Digest) && (!source.IncludeNext || r.paths.isLibrary(path))
-	}
-	if !ok {
+	if !ok || !r.source.Allows(note.State, summary.Sources) {
 		return nil, false, nil
 	}
 	r.evidence.observe(entry.Inputs, "")
@@ -167,17 +154,15 @@ func (r *preambleRun) try(ctx context.Context, flags []string, input []byte) ([]
 }
 
 func (r *preambleRun) addMacros(ctx context.Context, entry *cache.Entry, note headNote) (bool, error) {
-	listing, ok, err := r.try(ctx, append(slices.Clone(r.pass.flags), "-dD"), r.source.MacrosInput())
-	var final []byte
-	if ok && note.PopsMacros {
-		final, ok, err = r.try(ctx, append(slices.Clone(r.pass.flags), "-dM"), r.source.MacrosInput())
+	var stopped error
+	macros, read, ok := r.source.Macros(note.State, func(option string, input []byte) (text []byte, ok bool) {
+		text, ok, stopped = r.try(ctx, append(slices.Clone(r.pass.flags), option), input)
+		return text, ok
+	})
+	if unchanged, _ := r.Call.World.Holds(entry.Inputs); stopped != nil || !unchanged {
+		return false, stopped
 	}
-	if unchanged, _ := r.Call.World.Holds(entry.Inputs); !ok || !unchanged {
-		return false, err
-	}
-	macros, ok := preamble.ReadMacros(listing, final)
-	anchors := r.Call.World.Anchors
-	note.Unusable = !ok || !slices.Equal(pptext.Paths(listing), pptext.Paths([]byte(anchors.Expand(string(entry.File(headFile).Data)))))
+	note.Unusable = !ok || !slices.Equal(read, pptext.Paths([]byte(r.Call.World.Anchors.Expand(string(entry.File(headFile).Data)))))
 	if !note.Unusable {
 		// A macro that spells an anchored directory means that directory, wherever the checkout is.
 		entry.Inputs, _ = inputs.Merge(entry.Inputs, r.Call.World.Conditions(r.anchorsIn(func(dir string) bool { return contains(macros.System, dir) || contains(macros.User, dir) })...))

@@ -46,7 +46,9 @@ func newWhyCommand() *cobra.Command {
 func lastCompile(records journal.Journal, path string) (*journal.Record, error) {
 	name, wanted := filepath.Base(path), resolvedFrom(".", path)
 	for record := range records.Latest() {
-		names := func(other string) bool { return filepath.Base(other) == name && resolvedFrom(record.Dir, other) == wanted }
+		names := func(other string) bool {
+			return filepath.Base(other) == name && resolvedFrom(record.Dir, other) == wanted
+		}
 		if path == "" && record.Reason != "query" || slices.ContainsFunc(slices.Concat(record.Outputs, record.Sources), names) {
 			return record, nil
 		}

@@ -2,8 +2,10 @@ package inputs
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kernkiln/kernkiln/internal/cpp"
 	"github.com/kernkiln/kernkiln/internal/digest"
@@ -17,9 +19,12 @@ type Source struct {
 	ComputedInclude bool
 	// Once says that the file has #pragma once, and IncludeNext that it has #include_next.
 	Once, IncludeNext bool
-	// PopsMacros says that it may restore a pushed macro.
-	PopsMacros bool
-	// Stateful says that it uses state which no list of macros restores, such as a poisoned name or the main file's.
+	// Pushed are the macros that it may push or pop, and PopsInCode says that it may do so with _Pragma.
+	Pushed     []string
+	PopsInCode bool
+	// Poisoned are the names that it may forbid.
+	Poisoned []string
+	// Stateful says that it uses other state that is not a macro, such as the main file's name.
 	Stateful bool
 	// Digest is the file's, for a source read through a World.
 	Digest digest.Digest
@@ -44,10 +49,8 @@ type call struct{ callee, forwardedBy string }
 
 // Scan reads a source file's directives.
 func Scan(text []byte) *Source {
-	s := &Source{PopsMacros: bytes.Contains(text, []byte("pop_macro"))}
-	for _, word := range []string{"GCC poison", "__BASE_FILE__", "__TIMESTAMP__", `"pop_macro`} {
-		s.Stateful = s.Stateful || bytes.Contains(text, []byte(word))
-	}
+	s := &Source{}
+	s.scanState(text)
 	for directive := range cpp.Directives(text) {
 		switch directive.Name {
 		case "include", "include_next", "import":
@@ -68,7 +71,9 @@ func Scan(text []byte) *Source {
 			s.Once = s.Once || strings.Contains(body, `_Pragma("once")`)
 		case "pragma":
 			s.Once = s.Once || directive.Rest == "once"
-			s.Stateful = s.Stateful || strings.Contains(directive.Rest, "poison")
+			if words := strings.Fields(directive.Rest); len(words) > 2 && words[1] == "poison" {
+				s.Poisoned = append(s.Poisoned, words[2:]...)
+			}
 			s.embeds = s.embeds || strings.HasPrefix(directive.Rest, "GCC dependency")
 		case "assert":
 			s.Stateful = true
@@ -78,6 +83,25 @@ func Scan(text []byte) *Source {
 	}
 	s.Once = s.Once || bytes.Contains(text, []byte(`_Pragma("once")`))
 	return s
+}
+
+// pushOrPop is compiled on first use, because a hit imports this package.
+var pushOrPop = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"?\b(?:push|pop)_macro\s*\(\s*(?:\\?"(\w+)\\?"\s*\))?`)
+})
+
+func (s *Source) scanState(text []byte) {
+	for _, word := range []string{`"GCC poison`, "(GCC poison", "__BASE_FILE__", "__TIMESTAMP__"} {
+		s.Stateful = s.Stateful || bytes.Contains(text, []byte(word))
+	}
+	if !bytes.Contains(text, []byte("pop_macro")) && !bytes.Contains(text, []byte("push_macro")) {
+		return
+	}
+	for _, match := range pushOrPop().FindAllSubmatch(text, -1) {
+		s.Pushed = append(s.Pushed, string(match[1]))
+		s.Stateful = s.Stateful || len(match[1]) == 0
+		s.PopsInCode = s.PopsInCode || match[0][0] == '"'
+	}
 }
 
 func headerName(text string) (Lookup, bool) {
