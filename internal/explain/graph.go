@@ -127,7 +127,11 @@ func shapeOf(command *cmdline.Command) *cmdline.Command {
 	return shape
 }
 
-var fatbinImage = regexp.MustCompile(`^--image3=kind=(\w+),sm=(\w+),`)
+var (
+	fatbinImage = regexp.MustCompile(`^--image3=kind=(\w+),sm=(\w+),`)
+	// serialNumber starts the name of each of nvcc's temporary files.
+	serialNumber = regexp.MustCompile(`^\d+_`)
+)
 
 func (g *Graph) read(p *plan.Plan) {
 	g.release = p.Release
@@ -153,7 +157,7 @@ func (g *Graph) read(p *plan.Plan) {
 			if file.Destination != "" {
 				stage.Writes = append(stage.Writes, file.Destination)
 			} else {
-				stage.Writes = append(stage.Writes, file.Name)
+				stage.Writes = append(stage.Writes, serialNumber.ReplaceAllString(file.Name, ""))
 			}
 		}
 		g.Stages = append(g.Stages, stage)

@@ -58,6 +58,12 @@ func NewBuild(records []*journal.Record, base string) *Build {
 			s := &c.spans[i]
 			s.Stage, s.call = &stages[i], c
 			s.start = min(c.start+max(s.Start, 0), c.end)
+			for _, before := range s.After {
+				// A stage found in the cache has no times. It was ready when its inputs were.
+				if s.Wall <= 0 && before >= 0 && before < i {
+					s.start = max(s.start, c.spans[before].end)
+				}
+			}
 			if s.end = min(s.start+max(s.Wall, 0), c.end); s.end > s.start {
 				b.spans = append(b.spans, s)
 			}

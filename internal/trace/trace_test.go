@@ -103,6 +103,14 @@ func TestSummary(t *testing.T) {
 	}
 }
 
+func TestCriticalPathPassesThroughTheCache(t *testing.T) {
+	cached := journal.Stage{Kind: "cicc", Origin: journal.Cached, After: []int{1}}
+	call := compile("a", 0, 4*sec, ran("early", 0, sec, 1), ran("late", 0, 3*sec, 1), cached, ran("host", 3*sec, sec, 1, 0, 2))
+	if path := NewBuild([]*journal.Record{call}, "/p").Summarize(9).Critical; path.Running != 4*sec || path.Stages[0].Name != "late" {
+		t.Errorf("got %+v", path)
+	}
+}
+
 // simulated is a build of two architectures on some slots, in the order in which its calls end.
 func simulated(calls, slots int) (records []*journal.Record) {
 	random, free := rand.New(rand.NewPCG(3, 4)), make([]time.Duration, slots)
