@@ -75,6 +75,9 @@ func (p paths) untrim(message string) string {
 	})
 }
 
+// PrefixMaps are the host compiler's flags under KERNKILN_TRIM_PATHS, for a run in the call's directory.
+func PrefixMaps(c *call.Call) []string { return newPaths(c).prefixMaps() }
+
 // prefixMaps has the host compiler trim as trim does. Of two maps that match, the later wins.
 func (p paths) prefixMaps() []string {
 	if !p.trimming {

@@ -148,3 +148,22 @@ func (c *Command) KeepDir() string {
 
 // ReadsStdin reports whether nvcc, or the program that it runs, may read standard input.
 func (c *Command) ReadsStdin() bool { return c.Has("run") || slices.Contains(c.Inputs(), "-") }
+
+// Respell returns the words and the environment of the same command with each argument as spell
+// gives it. What only nvcc can read stays in its options file or variable.
+func (c *Command) Respell(env []string, spell func(Arg) []string) (words, respelledEnv []string) {
+	var passed []string
+	for _, arg := range c.Args {
+		if arg.Within == "" {
+			words = append(words, spell(arg)...)
+		} else if !slices.Contains(passed, arg.Within) {
+			if passed = append(passed, arg.Within); arg.Within[0] != '$' {
+				words = append(words, "--options-file", arg.Within)
+			}
+		}
+	}
+	return words, slices.DeleteFunc(slices.Clone(env), func(assignment string) bool {
+		name, _, _ := strings.Cut(assignment, "=")
+		return (name == PrependVariable || name == AppendVariable) && !slices.Contains(passed, "$"+name)
+	})
+}

@@ -57,7 +57,11 @@ func Compile(ctx context.Context, cfg *config.Config, name string, words []strin
 	d.Scheduler = sched.New(slots, cfg.Jobs, os.Getenv("MAKEFLAGS"))
 	defer d.Scheduler.Close()
 
-	status, err := d.staged(ctx)
+	compile := d.staged
+	if cfg.Audit {
+		compile = d.audited
+	}
+	status, err := compile(ctx)
 	if unsupported, ok := errors.AsType[*plan.Unsupported](err); ok {
 		status, err = d.plain(ctx, unsupported)
 	}

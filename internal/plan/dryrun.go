@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kernkiln/kernkiln/internal/cmdline"
@@ -76,33 +75,23 @@ var (
 )
 
 func dryRunOf(command *cmdline.Command, names *aliases, work *workdir.Dir) (words, env []string) {
-	words = []string{"--dryrun"}
-	var passed []string
-	for _, arg := range command.Args {
+	words, env = command.Respell(work.Environ(os.Environ()), func(arg cmdline.Arg) []string {
 		switch {
-		case arg.Within != "":
-			if !slices.Contains(passed, arg.Within) && arg.Within[0] != '$' {
-				words = append(words, "--options-file", arg.Within)
-			}
-			passed = append(passed, arg.Within)
 		case arg.IsInput():
-			words = append(words, names.addInput(arg.Value))
+			return []string{names.addInput(arg.Value)}
 		case arg.Is(aliasedOptions...):
-			words = append(words, "--"+arg.Option.Long, names.add(arg.Value))
+			return []string{"--" + arg.Option.Long, names.add(arg.Value)}
 		case arg.Is(pathOptions...):
-			words = append(words, "--"+arg.Option.Long, shellEscapes.Replace(arg.Value))
-		case !arg.Is(ownOptions...):
-			words = append(words, arg.Words...)
+			return []string{"--" + arg.Option.Long, shellEscapes.Replace(arg.Value)}
+		case arg.Is(ownOptions...):
+			return nil
 		}
-	}
+		return arg.Words
+	})
 	if command.Keeps() {
 		words = append(words, "--keep", "--keep-dir", work.Path)
 	}
-	env = slices.DeleteFunc(work.Environ(os.Environ()), func(assignment string) bool {
-		name, _, _ := strings.Cut(assignment, "=")
-		return (name == cmdline.PrependVariable || name == cmdline.AppendVariable) && !slices.Contains(passed, "$"+name)
-	})
-	return words, env
+	return append([]string{"--dryrun"}, words...), env
 }
 
 // aliases stand in for the user's paths during the dry run. nvcc pastes paths into

@@ -1,0 +1,74 @@
+package audit
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/kernkiln/kernkiln/fatbin"
+)
+
+// describeOutput lists a file's GPU code, then its host code.
+func (a accidents) describeOutput(path string) ([]part, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := fatbin.NewFile(bytes.NewReader(data), int64(len(data)))
+	if errors.Is(err, fatbin.ErrForeign) {
+		return nil, nil // OptiX IR and LTO IR have no public format
+	} else if err != nil {
+		return nil, err
+	}
+	var parts []part
+	for _, image := range file.Images {
+		described, err := a.describeImage(image)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", image, err)
+		}
+		parts = append(parts, described...)
+	}
+	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) || len(file.Images) == 1 && file.Images[0].Fatbin == 0 {
+		return parts, nil
+	}
+	host, err := a.describeELF("the host code", data)
+	return append(parts, host...), err
+}
+
+func (a accidents) describeImage(image *fatbin.Image) ([]part, error) {
+	data, err := image.Data(nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case image.Kind == fatbin.KindPTX:
+		return []part{{"the PTX for " + image.Arch.String(), a.ptxLines(string(data))}}, nil
+	case image.Kind == fatbin.KindCubin:
+		return a.describeELF("the SASS for "+image.Arch.String(), data)
+	}
+	return []part{{name: fmt.Sprintf("an image of kind %s for %s", image.Kind, image.Arch)}}, nil
+}
+
+var fileDirective = regexp.MustCompile(`^(\s*\.file\s+\d+\s+)"(.*)"`)
+
+// ptxLines leaves out file dates, and the sections of DWARF, which spell names as numbers.
+func (a accidents) ptxLines(ptx string) []string {
+	ptx, _, _ = strings.Cut(ptx, ".section\t.debug_")
+	lines := strings.Split(a.remove(ptx), "\n")
+	for i, line := range lines {
+		if match := fileDirective.FindStringSubmatch(line); match != nil {
+			lines[i] = match[1] + a.file(match[2])
+		}
+	}
+	return lines
+}
+
+// describeDependencies leaves out the target, which the reference has in another place.
+func describeDependencies(path string) ([]part, error) {
+	rule, err := os.ReadFile(path)
+	_, prerequisites, _ := strings.Cut(string(rule), " : ")
+	return []part{{"its prerequisites", strings.Split(prerequisites, "\n")}}, err
+}
