@@ -75,6 +75,8 @@ func (c *Compile) FillSpills(ctx context.Context, r *report.Report) error {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, cmdline.PrependVariable+"=") || strings.HasPrefix(entry, cmdline.AppendVariable+"=")
 	})
+	// A cache of its own keeps this compile out of stats, why and trace.
+	env = append(env, "KERNKILN_DIR="+filepath.Join(scratch, "cache"), "KERNKILN_RESIDENT_IDLE=0", "KERNKILN_AUDIT=0")
 	var log bytes.Buffer
 	if err := runFront(ctx, append(words, "-Xptxas", "-v", "-odir", scratch), env, &log); err != nil {
 		return fmt.Errorf("compiling again with -Xptxas -v: %w\n%s", err, bytes.TrimSpace(log.Bytes()))
