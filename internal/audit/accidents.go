@@ -21,7 +21,7 @@ var (
 	idEnd   = regexp.MustCompile(`^_[0-9a-f]{8}`)
 	// The ids differ in length, and so does each mangled name that has one inside it.
 	nameWithID = regexp.MustCompile(`[\w$]*` + idMark)
-	nameLength = regexp.MustCompile(`\d+_`)
+	nameLength = regexp.MustCompile(`\d+(_|def_module_id)`)
 	tempName   = regexp.MustCompile(`[^\s"]*(\.cudafe1\.(cpp|stub\.c)|\.fatbin\.c|\.reg\.c)\b`)
 )
 
@@ -33,7 +33,7 @@ func (a accidents) remove(text string) string {
 	if cleaned = withoutOwnIDs(cleaned); cleaned == text {
 		return text
 	}
-	return nameWithID.ReplaceAllStringFunc(cleaned, func(name string) string { return nameLength.ReplaceAllString(name, "_") })
+	return nameWithID.ReplaceAllStringFunc(cleaned, func(name string) string { return nameLength.ReplaceAllString(name, "$1") })
 }
 
 // withoutOwnIDs replaces each _HASH_LENGTH_NAME_HASH.
@@ -49,6 +49,26 @@ func withoutOwnIDs(text string) string {
 		}
 	}
 	return out.String() + text[copied:]
+}
+
+var mangledID = regexp.MustCompile(`(\d{2,3})(_INTERNAL|_GLOBAL__N_|_)(_[0-9a-f]{8}_(\d{1,3})_)`)
+
+// spelledID finds the module id, if there is one, by the length that a mangled name gives it.
+func spelledID(ptx string) []string {
+	match := mangledID.FindStringSubmatchIndex(ptx)
+	if match == nil {
+		return nil
+	}
+	length, _ := strconv.Atoi(ptx[match[2]:match[3]])
+	nameLength, _ := strconv.Atoi(ptx[match[8]:match[9]])
+	start := match[4]
+	if match[5]-match[4] == len("_") { // __nv_static_LENGTH_ID
+		start++
+	}
+	if start+length%100 > match[1]+nameLength {
+		length %= 100 // the first digit ends the name before
+	}
+	return []string{ptx[match[6]:max(match[1], min(len(ptx), start+length))]}
 }
 
 // file is how the name of a source is compared.

@@ -49,13 +49,7 @@ func (r *Reference) moved(path string) string { return filepath.Join(r.dir, file
 
 // Compare names the first difference between the delivered files and the reference's, after it has run.
 func (r *Reference) Compare() error {
-	names := accidents{trimmed: r.trimmed}
-	kept, _ := os.ReadDir(r.dir) // without them, the outputs are found missing
-	for _, entry := range kept {
-		if id, err := os.ReadFile(r.moved(entry.Name())); err == nil && strings.HasSuffix(entry.Name(), ".module_id") {
-			names.ids = append(names.ids, string(id))
-		}
-	}
+	names := accidents{ids: r.moduleIDs(), trimmed: r.trimmed}
 	dependencies := r.command.DependencyFiles()
 	for _, path := range slices.Concat(r.command.Outputs(), dependencies) {
 		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
@@ -78,6 +72,25 @@ func (r *Reference) Compare() error {
 		}
 	}
 	return nil
+}
+
+// moduleIDs returns nvcc's ids, longest first. It keeps no file of one when it stops at PTX.
+func (r *Reference) moduleIDs() []string {
+	var ids []string
+	kept, _ := filepath.Glob(r.moved("*.module_id"))
+	for _, path := range kept {
+		if id, _ := os.ReadFile(path); len(id) > 0 {
+			ids = append(ids, string(id))
+		}
+	}
+	if r.command.Phase() == "ptx" {
+		for _, path := range r.command.Outputs() {
+			ptx, _ := os.ReadFile(r.moved(path)) // Compare reports a missing one
+			ids = append(ids, spelledID(string(ptx))...)
+		}
+	}
+	slices.SortFunc(ids, func(a, b string) int { return len(b) - len(a) })
+	return ids
 }
 
 // part is something in an output that has a name for the user, and lines that must be equal.

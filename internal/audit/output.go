@@ -39,17 +39,21 @@ func (a accidents) describeOutput(path string) ([]part, error) {
 	return append(parts, host...), err
 }
 
+const elfVersionOffset = 20
+
 func (a accidents) describeImage(image *fatbin.Image) ([]part, error) {
-	data, err := image.Data(nil)
-	switch {
-	case err != nil:
-		return nil, err
-	case image.Kind == fatbin.KindPTX:
-		return []part{{"the PTX for " + image.Arch.String(), a.ptxLines(string(data))}}, nil
-	case image.Kind == fatbin.KindCubin:
-		return a.describeELF("the SASS for "+image.Arch.String(), data)
+	if image.Kind != fatbin.KindPTX && image.Kind != fatbin.KindCubin {
+		return []part{{name: fmt.Sprintf("an image of kind %s for %s", image.Kind, image.Arch)}}, nil
 	}
-	return []part{{name: fmt.Sprintf("an image of kind %s for %s", image.Kind, image.Arch)}}, nil
+	data, err := image.Data(nil)
+	if err != nil {
+		return nil, err
+	} else if image.Kind == fatbin.KindPTX {
+		return []part{{"the PTX for " + image.Arch.String(), a.ptxLines(string(data))}}, nil
+	}
+	// Before CUDA 13 the header's version is the toolkit's, which debug/elf refuses.
+	copy(data[min(len(data), elfVersionOffset):], []byte{byte(elf.EV_CURRENT), 0, 0, 0})
+	return a.describeELF("the SASS for "+image.Arch.String(), data)
 }
 
 var fileDirective = regexp.MustCompile(`^(\s*\.file\s+\d+\s+)"(.*)"`)

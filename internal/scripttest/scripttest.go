@@ -42,6 +42,9 @@ func Programs(t testing.TB) string {
 	return dir
 }
 
+// T is the key of the value that is a script's testscript.T, for commands that skip.
+const T = "T"
+
 // Command is an extra command for scripts.
 type Command = func(ts *testscript.TestScript, negated bool, args []string)
 
@@ -64,6 +67,7 @@ func Run(t *testing.T, dir string, extra map[string]Command) {
 			env.Setenv("KERNKILN_DIR", filepath.Join(env.WorkDir, ".cache"))
 			env.Setenv("KERNKILN_RESIDENT_IDLE", "0")
 			env.Setenv("LC_ALL", "C")
+			env.Values[T] = env.T()
 			return nil
 		},
 	})
