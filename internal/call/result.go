@@ -93,6 +93,11 @@ func (c *Call) Answer(stdout, stderr io.Writer) (*journal.Record, bool) {
 	if !ok {
 		return nil, false
 	}
+	return c.Replay(entry, stdout, stderr)
+}
+
+// Replay delivers an entry of this call, as Answer does.
+func (c *Call) Replay(entry *cache.Entry, stdout, stderr io.Writer) (*journal.Record, bool) {
 	for _, file := range entry.Files {
 		data := file.Data
 		if strings.HasPrefix(file.Name, dependenciesRole) {

@@ -98,7 +98,10 @@ func writeWhy(out io.Writer, record *journal.Record) error {
 		if len(record.Sources) > 1 && stage.Source >= 0 && stage.Source < len(record.Sources) {
 			name = record.Sources[stage.Source] + ": " + name
 		}
-		if stage.Origin != journal.Ran {
+		if stage.Origin == journal.Remote && stage.Wall > 0 {
+			fmt.Fprintf(table, "  %s\tremote\t%s (on a worker)\t%s\n", name, stage.Wall.Round(time.Millisecond), stage.Why)
+			continue
+		} else if stage.Origin != journal.Ran {
 			fmt.Fprintf(table, "  %s\t%s\t\t\n", name, stage.Origin)
 			continue
 		}
@@ -107,6 +110,9 @@ func writeWhy(out io.Writer, record *journal.Record) error {
 			how += " (" + stage.Shortcut + ")"
 		}
 		fmt.Fprintf(table, "  %s\tran\t%s\t%s\n", name, how, stage.Why)
+	}
+	if record.RemoteTrouble != "" {
+		fmt.Fprintf(table, "\nThe remote server: %s.\n", record.RemoteTrouble)
 	}
 	if record.NotStored != "" {
 		fmt.Fprintf(table, "\nThe same command will not be a whole-call hit: %s.\n", record.NotStored)

@@ -40,9 +40,11 @@ type Record struct {
 	// Changes are the files, flags and tools that differ from the last compile of this output.
 	Changes []string `json:"changes,omitempty"`
 	// NotStored says why the same call will not be a whole-call hit next time.
-	NotStored string   `json:"not_stored,omitempty"`
-	Stages    []Stage  `json:"stages,omitempty"`
-	Headers   []Header `json:"headers,omitempty"`
+	NotStored string `json:"not_stored,omitempty"`
+	// RemoteTrouble says why the server was of less use than it should have been.
+	RemoteTrouble string   `json:"remote_trouble,omitempty"`
+	Stages        []Stage  `json:"stages,omitempty"`
+	Headers       []Header `json:"headers,omitempty"`
 }
 
 // Stage is one stage of a call.
