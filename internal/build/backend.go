@@ -42,7 +42,7 @@ func (b *build) runBackEnd(ctx context.Context, n *node) error {
 				return output{}, err
 			}
 		}
-		return b.execute(ctx, n, command{path: tool.Path, name: n.Program, args: args, cwd: dir})
+		return b.executeAnywhere(ctx, n, command{path: tool.Path, name: n.Program, args: args, cwd: dir}, dir)
 	}
 	return b.reuse(ctx, n, a)
 }
@@ -69,12 +69,16 @@ func withFixedDates(path string) ([]byte, error) {
 func strayFile(dir string, n *node) string {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		known := slices.ContainsFunc(slices.Concat(n.Reads, n.Writes), func(port plan.Port) bool { return port.Name == entry.Name() })
-		if !known && !strings.HasPrefix(entry.Name(), ownPrefix) && !hasSuffix(entry.Name(), ".fatbin.c", ".lgenfe.bc") {
+		if n.isStray(entry.Name()) {
 			return entry.Name()
 		}
 	}
 	return ""
+}
+
+func (n *node) isStray(name string) bool {
+	known := slices.ContainsFunc(slices.Concat(n.Reads, n.Writes), func(port plan.Port) bool { return port.Name == name })
+	return !known && !strings.HasPrefix(name, ownPrefix) && !hasSuffix(name, ".fatbin.c", ".lgenfe.bc")
 }
 
 // ownPrefix starts the name of each file that kernkiln adds to a step's directory.

@@ -15,6 +15,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/plan"
 	"github.com/kernkiln/kernkiln/internal/proc"
+	"github.com/kernkiln/kernkiln/internal/remote"
 	"github.com/kernkiln/kernkiln/internal/sched"
 	"github.com/kernkiln/kernkiln/internal/toolchain"
 	"github.com/kernkiln/kernkiln/internal/workdir"
@@ -26,6 +27,7 @@ type Context struct {
 	Work      *workdir.Dir
 	Scheduler *sched.Scheduler
 	Console   *Console
+	Remote    *remote.Server
 	// Watch has the limits and the advice that every stage's watchdog shares.
 	Watch proc.Watch
 }

@@ -181,5 +181,6 @@ func (b *build) storeCall(delivered []delivery, record *journal.Record) string {
 	}
 	entry.Inputs = set
 	b.Call.Cache.Put(entry, b.Call.Key())
+	b.Remote.ShareCall(b.Call, entry)
 	return ""
 }

@@ -77,15 +77,19 @@ func (b *build) reuse(ctx context.Context, n *node, a *action) error {
 	if n.exact {
 		usable = keys[:1]
 	}
-	if found, err := b.restore(n, usable); found || err != nil {
+	if found, err := b.restore(n, usable, b.Call.Cache.Get); found || err != nil {
 		return err
 	}
 	release, waited := b.claim(ctx, usable[len(usable)-1])
 	if waited {
-		if found, err := b.restore(n, usable); found || err != nil {
+		if found, err := b.restore(n, usable, b.Call.Cache.Get); found || err != nil {
 			release()
 			return err
 		}
+	}
+	if found, err := b.fetch(ctx, n, usable); found || err != nil {
+		release()
+		return err
 	}
 	entry, err := b.produce(ctx, n, a)
 	b.upkeep.Go(func() {
@@ -99,6 +103,7 @@ func (b *build) reuse(ctx context.Context, n *node, a *action) error {
 		}
 		if unchanged, _ := b.Call.World.Holds(clone(a.tool.Inputs)); unchanged {
 			b.Call.Cache.Put(entry, keys...)
+			b.Remote.Share(entry, keys...)
 		}
 	})
 	return err
@@ -117,9 +122,9 @@ func (n *node) needed() []plan.Port {
 	})
 }
 
-func (b *build) restore(n *node, keys []digest.Digest) (bool, error) {
+func (b *build) restore(n *node, keys []digest.Digest, get func(digest.Digest) (*cache.Entry, bool)) (bool, error) {
 	for i, key := range keys {
-		entry, ok := b.Call.Cache.Get(key)
+		entry, ok := get(key)
 		if !ok || slices.ContainsFunc(n.needed(), func(port plan.Port) bool { return entry.File(port.Name) == nil }) {
 			continue
 		}

@@ -29,7 +29,7 @@ func (b *build) describe(record *journal.Record) {
 				stage.After = append(stage.After, i)
 			}
 		}
-		if stage.Origin == journal.Ran {
+		if stage.Origin == journal.Ran || stage.Wall > 0 {
 			stage.Why = b.why(n, record.Changes)
 		}
 		position[n] = len(record.Stages)

@@ -23,8 +23,10 @@ import (
 func (d *driver) audited(ctx context.Context) (int, error) {
 	if record, hit := d.Call.Answer(os.Stdout, os.Stderr); hit {
 		d.record = record
-	} else if status, err := d.staged(ctx); status != 0 || err != nil {
-		return status, err
+	} else if !d.answerFromServer(ctx) {
+		if status, err := d.staged(ctx); status != 0 || err != nil {
+			return status, err
+		}
 	}
 	err := d.compareWithPlain(ctx)
 	if err == nil {

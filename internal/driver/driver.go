@@ -17,6 +17,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/plan"
 	"github.com/kernkiln/kernkiln/internal/proc"
+	"github.com/kernkiln/kernkiln/internal/remote"
 	"github.com/kernkiln/kernkiln/internal/sched"
 	"github.com/kernkiln/kernkiln/internal/workdir"
 )
@@ -41,6 +42,10 @@ func Compile(ctx context.Context, cfg *config.Config, name string, words []strin
 	}
 	d := &driver{Context: build.Context{Call: c, Console: build.NewConsole(os.Stdout, os.Stderr)}, record: c.NewRecord(journal.Built)}
 	defer d.Console.Close()
+	if d.Remote = remote.Open(ctx, cfg, c.Cache, d.Console.Say); !cfg.Audit && d.answerFromServer(ctx) {
+		_ = c.Finish(d.record) // a cache that can only be read still hits
+		return 0, nil
+	}
 	d.Watch = proc.Watch{
 		Timeout: cfg.Timeout, MemoryLimit: cfg.MemoryLimit, Say: d.Console.Say,
 		Advice: "kernkiln triage -- " + quote(append([]string{name}, words...)),
@@ -68,6 +73,7 @@ func Compile(ctx context.Context, cfg *config.Config, name string, words []strin
 	if d.record.Status = status; status != 0 && d.record.Outcome == journal.Built {
 		d.record.Outcome = journal.Failed
 	}
+	d.finishWithServer(ctx)
 	if trouble := c.Finish(d.record); d.cacheTrouble == nil {
 		d.cacheTrouble = trouble
 	}

@@ -1,0 +1,41 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kernkiln/kernkiln/internal/remote"
+)
+
+func init() { Checks = append(Checks, Check{Name: "remote", Run: checkRemote}) }
+
+func checkRemote(ctx context.Context, setup Setup) Finding {
+	settings := setup.Config.Remote
+	server := remote.Open(ctx, setup.Config, nil, nil)
+	if server == nil && settings.Exec {
+		return Found(Wrong, "KERNKILN_REMOTE_EXEC is 1, but KERNKILN_REMOTE is not set")
+	} else if server == nil {
+		return Found(Off, "KERNKILN_REMOTE is not set")
+	}
+	limits, took, err := server.Probe(ctx)
+	switch {
+	case err != nil:
+		return Found(Wrong, "the server cannot be used: %v", err)
+	case settings.Exec && !limits.Executes:
+		return Found(Wrong, "%s is a cache only; unset KERNKILN_REMOTE_EXEC", settings.URL)
+	case !settings.ReadOnly && !limits.Updates:
+		return Found(Wrong, "%s takes no results from this client; set KERNKILN_REMOTE_READ_ONLY=1", settings.URL)
+	}
+	use := "shares results"
+	if settings.ReadOnly {
+		use = "gives results"
+	}
+	if settings.Exec {
+		use += " and runs stages"
+	}
+	if queued := len(server.Queued()); queued > 0 {
+		use += fmt.Sprintf("; the results of %d compiles wait to be uploaded", queued)
+	}
+	return Found(OK, "%s answers in %s, and %s", settings.URL, took.Round(100*time.Microsecond), use)
+}

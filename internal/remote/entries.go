@@ -1,0 +1,199 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kernkiln/kernkiln/internal/cache"
+	"github.com/kernkiln/kernkiln/internal/digest"
+	"github.com/kernkiln/kernkiln/internal/remote/reapi"
+)
+
+const (
+	// format is in every key on the server. Raise it with any change to the layout below or to an entry's encoding.
+	format = "1"
+	// maxCandidates is how many entries one key holds, for as many versions of the headers.
+	maxCandidates = 8
+	// maxGuess is how many bytes of files are fetched before it is known which entry holds. That saves a round trip.
+	maxGuess = 8 << 20
+)
+
+var errMalformed = errors.New("it holds a result that does not fit the command")
+
+func keyOf(key digest.Digest) reapi.Key {
+	return reapi.Key{Words: []string{"kernkiln-entry", format, key.String()}, Inline: []string{blobName(0, 0), blobName(0, 1), blobName(0, 2)}}
+}
+
+// candidate is an encoded entry and then its files. Every blob is an output of
+// the action result, so that the server keeps them for as long as it keeps that.
+type candidate []reapi.Ref
+
+func blobName(candidate, blob int) string { return fmt.Sprintf("%d.%d", candidate, blob) }
+
+// candidatesIn returns the newest first.
+func candidatesIn(files reapi.Files) []candidate {
+	var candidates []candidate
+	for i := range maxCandidates {
+		var found candidate
+		for ref, ok := files[blobName(i, 0)]; ok; ref, ok = files[blobName(i, len(found))] {
+			found = append(found, ref)
+		}
+		if found != nil {
+			candidates = append(candidates, found)
+		}
+	}
+	return candidates
+}
+
+// Find returns an entry whose inputs hold, under the first key that has one, and that key's index.
+func (s *Server) Find(ctx context.Context, keys ...digest.Digest) (*cache.Entry, int) {
+	if !s.usable(connection) {
+		return nil, 0
+	}
+	entry, index, err := s.find(ctx, keys)
+	if err != nil {
+		s.fail(ctx, connection, err)
+	}
+	if ctx.Err() == nil {
+		s.succeeded(connection)
+	}
+	return entry, index
+}
+
+func (s *Server) find(ctx context.Context, keys []digest.Digest) (*cache.Entry, int, error) {
+	client, err := s.client()
+	if err != nil {
+		return nil, 0, err
+	}
+	var got reapi.Downloads
+	var group errgroup.Group
+	results := make([]reapi.Files, len(keys))
+	for i, key := range keys {
+		group.Go(func() (err error) {
+			results[i], err = client.Result(ctx, keyOf(key), &got)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, 0, err
+	}
+	for i, files := range results {
+		if entry, err := s.choose(ctx, client, candidatesIn(files), &got); entry != nil || err != nil {
+			return entry, i, err
+		}
+	}
+	return nil, 0, nil
+}
+
+func (s *Server) choose(ctx context.Context, client *reapi.Client, candidates []candidate, got *reapi.Downloads) (*cache.Entry, error) {
+	var wanted []reapi.Ref
+	var guessed int64
+	for _, c := range candidates {
+		wanted = append(wanted, c[0])
+		for _, file := range c[1:] {
+			if guessed += file.Size; guessed <= maxGuess {
+				wanted = append(wanted, file)
+			}
+		}
+	}
+	if err := client.Download(ctx, got, wanted...); err != nil {
+		return nil, err
+	}
+	var damage error
+	for _, c := range candidates {
+		entry, err := s.open(ctx, client, c, got)
+		if entry != nil || errors.Is(err, reapi.ErrUnreachable) {
+			return entry, err
+		} else if damage == nil {
+			damage = err
+		}
+	}
+	return nil, damage
+}
+
+// open returns a candidate with its files, if its inputs hold.
+func (s *Server) open(ctx context.Context, client *reapi.Client, c candidate, got *reapi.Downloads) (*cache.Entry, error) {
+	encoded, err := got.Get(c[0])
+	if err != nil {
+		return nil, err
+	}
+	entry, ok := cache.Decode(encoded)
+	if !ok || !slices.Equal(refsOf(entry), c[1:]) {
+		return nil, errMalformed
+	}
+	if !s.holds(entry.Inputs) {
+		return nil, nil
+	}
+	if err := client.Download(ctx, got, c[1:]...); err != nil {
+		return nil, err
+	}
+	for i := range entry.Files {
+		if entry.Files[i].Data, err = got.Get(c[1+i]); err != nil {
+			return nil, err
+		}
+	}
+	entry.Remote = true
+	return entry, nil
+}
+
+func refsOf(entry *cache.Entry) []reapi.Ref {
+	var refs []reapi.Ref
+	for _, file := range entry.Files {
+		refs = append(refs, reapi.Ref{Digest: file.Digest, Size: file.Size})
+	}
+	return refs
+}
+
+var errGone = errors.New("a result has left the local cache")
+
+// publish makes an entry the newest under its key. Of two machines that do so at once,
+// one may lose its entry, which costs a miss.
+func (s *Server) publish(ctx context.Context, client *reapi.Client, u upload) error {
+	entry, ok := cache.Decode(u.entry)
+	if !ok {
+		return errGone
+	}
+	blobs := []reapi.Blob{reapi.BlobOf(u.entry)}
+	for _, ref := range refsOf(entry) {
+		blobs = append(blobs, reapi.Blob{Ref: ref, Load: func() ([]byte, error) {
+			if data, ok := s.cache.Store.Get(ref.Digest); ok {
+				return data, nil
+			}
+			return nil, errGone
+		}})
+	}
+	candidates := []candidate{append(candidate{blobs[0].Ref}, refsOf(entry)...)}
+	if len(entry.Inputs.Files) > 0 {
+		others, err := soundCandidates(ctx, client, u.key)
+		if err != nil {
+			return err
+		}
+		candidates = append(candidates, slices.DeleteFunc(others, func(other candidate) bool { return other[0] == blobs[0].Ref })...)
+	}
+	files := reapi.Files{}
+	for i, c := range candidates[:min(len(candidates), maxCandidates)] {
+		for j, ref := range c {
+			files[blobName(i, j)] = ref
+		}
+	}
+	return client.SetResult(ctx, keyOf(u.key), files, blobs)
+}
+
+// soundCandidates leaves out those with an evicted blob, for which a server would hide the whole result.
+func soundCandidates(ctx context.Context, client *reapi.Client, key digest.Digest) ([]candidate, error) {
+	files, err := client.Result(ctx, keyOf(key), nil)
+	if errors.Is(err, reapi.ErrCorrupt) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	missing, err := client.Missing(ctx, slices.Collect(maps.Values(files)))
+	return slices.DeleteFunc(candidatesIn(files), func(c candidate) bool {
+		return slices.ContainsFunc(c, func(ref reapi.Ref) bool { return missing[ref] })
+	}), err
+}
