@@ -81,7 +81,7 @@ func parseCommand(words []string) (command, error) {
 	if parsed.Problem != nil {
 		return c, parsed.Problem
 	}
-	for _, arg := range joinUnknownValues(parsed.Args) {
+	for _, arg := range joinValues(parsed.Args) {
 		c.add(arg)
 	}
 	if host := os.Getenv(hostVariable); host != "" && c.driver == nvcc && !parsed.Has(hostOption) {
@@ -111,14 +111,17 @@ func (d driver) parse(words []string) *cmdline.Command {
 	return parsed
 }
 
-// joinUnknownValues gives a word that is no file to the unknown option before it, as in -tp haswell.
-func joinUnknownValues(args []cmdline.Arg) []cmdline.Arg {
+// joinValues gives an option the value that stands apart from it, as in -tp haswell or -Xcompiler -include -Xcompiler a.h.
+func joinValues(args []cmdline.Arg) []cmdline.Arg {
 	var joined []cmdline.Arg
 	for _, arg := range args {
 		last := len(joined) - 1
-		if arg.IsInput() && !isFile(arg.Value) && !isSource(arg.Value) && last >= 0 && joined[last].Option == nil && !joined[last].IsInput() {
+		switch {
+		case last >= 0 && arg.Is(forwardingOptions...) && arg.Option == joined[last].Option && !startsOption.MatchString(arg.Value):
+			joined[last].Value += " " + arg.Value
+		case last >= 0 && arg.IsInput() && !isFile(arg.Value) && !isSource(arg.Value) && joined[last].Option == nil && !joined[last].IsInput():
 			joined[last].Words = slices.Concat(joined[last].Words, arg.Words)
-		} else {
+		default:
 			joined = append(joined, arg)
 		}
 	}

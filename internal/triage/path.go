@@ -25,32 +25,52 @@ func (s *session) findPath(ctx context.Context) {
 		s.note("The source could not be copied: %v.", err)
 		return
 	}
-	search := reduce.Search[command]{Test: s.fails, Jobs: 1}
-	if i := search.First(ctx, moved); i >= 0 {
-		s.adoptCopy(ctx, moved[i])
-		return
-	}
-	plain := slices.IndexFunc(moved, func(c command) bool { return s.lab.run(ctx, c, s.hasty()).passed(s.baseline.stage) })
-	if plain < 0 {
-		if ctx.Err() == nil {
-			s.note("A copy of the source fails in another way, so it was not reduced.")
+	somePassed := false
+	for _, c := range moved {
+		o := s.lab.run(ctx, c, s.hasty())
+		for s.same(o) {
+			if o = s.confirm(ctx, c); o.cancelled || s.same(o) {
+				s.adoptCopy(ctx, c)
+				return
+			} else if !s.slowDown() {
+				return
+			}
+			o = s.lab.run(ctx, c, s.hasty())
 		}
-		return
-	}
-	s.result.PathSensitive, s.result.Path = true, &PathFinding{Cause: "location"}
-	suspects, causes := s.pathSuspects(moved[plain])
-	search.Jobs = s.jobs
-	if i := search.First(ctx, suspects); i >= 0 {
-		s.result.Path = &causes[i]
-		s.adoptCopy(ctx, suspects[i])
-		if causes[i].Cause == "length" {
-			s.result.Path.ShortestFailing = s.shortestFailing(ctx)
-		}
-		s.cure = func(c command) command {
-			return c.withCopy(sourceCopy{text: c.copy.text, name: moved[plain].copy.name})
+		if o.passed(s.baseline.stage) {
+			if somePassed = true; s.findPathTrait(ctx, c) {
+				return
+			}
 		}
 	}
+	again := s.hasty()
+	again.repeat = true
+	switch {
+	case ctx.Err() != nil:
+	case !somePassed:
+		s.note("A copy of the source fails in another way, so it was not reduced.")
+	case s.lab.run(ctx, s.best, again).passed(s.baseline.stage):
+		s.note(flaky)
+	default:
+		s.result.PathSensitive, s.result.Path = true, &PathFinding{Cause: "location"}
+	}
+}
+
+// findPathTrait looks for a trait of the user's path that makes a passing copy fail.
+func (s *session) findPathTrait(ctx context.Context, plain command) bool {
+	suspects, causes := s.pathSuspects(plain)
+	i := reduce.Search[command]{Test: s.fails, Jobs: s.jobs}.First(ctx, suspects)
+	if i < 0 {
+		return false
+	}
+	s.result.PathSensitive, s.result.Path = true, &causes[i]
+	s.adoptCopy(ctx, suspects[i])
+	if causes[i].Cause == "length" {
+		s.result.Path.ShortestFailing = s.shortestFailing(ctx)
+	}
+	s.cure = func(c command) command { return c.withCopy(sourceCopy{text: c.copy.text, name: plain.copy.name}) }
 	s.say("%s", s.result.Path)
+	return true
 }
 
 func (s *session) adoptCopy(ctx context.Context, c command) {
@@ -78,7 +98,7 @@ func copiesOf(c command) ([]command, error) {
 	name := reducedName
 	switch extension := strings.ToLower(filepath.Ext(source)); {
 	case c.flags.has("x") || c.driver == nvrtc || extension == ".cu":
-	case c.driver == nvcxx || extension == ".ptx":
+	case c.driver == nvcxx || !slices.Contains([]string{".c", ".cc", ".cpp", ".cxx"}, extension):
 		name = "reduced" + extension
 	case extension == ".c":
 		c.flags = c.flags.plus("-x", "c")

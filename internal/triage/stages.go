@@ -63,7 +63,7 @@ func (t *trial) runStages() (o outcome, err error) {
 		if at := slices.Index(args, "cuda_runtime.h"); t.lean && at > 0 {
 			args = slices.Replace(args, at-1, at+1, leanHeaders...)
 		}
-		t.beginStage(string(step.Kind), step.Arch)
+		t.beginStage(string(step.Kind), step.Arch, "")
 		if o, err = t.execute(findProgram(step.Program, p.Getenv("PATH")), args, p.Env); !o.succeeded() {
 			break
 		}

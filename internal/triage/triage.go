@@ -168,13 +168,16 @@ func (s *session) memoryCap() int64 { return min(s.full.memory, addressSpace()) 
 
 // hasty is the method of the search. A trial that hangs or fills memory would otherwise always reach the full limit.
 func (s *session) hasty() method {
-	const leastMemory = 1 << 30
-	m := method{memory: min(s.full.memory, int64(s.patience)*leastMemory)}
+	const least, roomy = 512 << 20, 4 << 30
+	m := method{memory: min(s.full.memory, int64(s.patience)*least)}
 	if s.baseline.symptom != Memory {
-		m.memory = min(s.full.memory, max(4*leastMemory, 2*s.baseline.peak))
+		m.memory = min(s.full.memory, max(roomy, 2*s.baseline.peak))
 	}
 	if s.baseline.symptom == Hang {
 		m.hasty, m.patience = s.baseline.stage, s.patience
+		if s.baseline.stageLine == "" {
+			m.hasty = string(s.original.driver) // no stage had been announced
+		}
 	}
 	return m
 }
@@ -196,6 +199,8 @@ func (s *session) confirm(ctx context.Context, c command) outcome {
 	return s.lab.run(ctx, c, s.hasty())
 }
 
+const flaky = "The failure does not show on every run, so these findings may be chance."
+
 // slowDown gives up some haste after a finding was not confirmed. It reports false if none is left.
 func (s *session) slowDown() bool {
 	const mostPatience = 64
@@ -206,7 +211,7 @@ func (s *session) slowDown() bool {
 	case s.staged:
 		s.staged = false
 	default:
-		s.result.Notes = append(s.result.Notes, "The failure does not show on every run, so a search was given up.")
+		s.note(flaky)
 		return false
 	}
 	s.say("the whole command did not confirm that; searching again with more care")
@@ -223,5 +228,5 @@ func (s *session) quickest(ctx context.Context, c command) outcome {
 }
 
 func (s *session) canStage() bool {
-	return s.best.driver == nvcc && !s.result.PathSensitive && len(s.best.inputs) == 1 && slices.Contains(stagedKinds, plan.Kind(s.baseline.stage))
+	return runtime.GOOS != "windows" && s.best.driver == nvcc && !s.result.PathSensitive && len(s.best.inputs) == 1 && slices.Contains(stagedKinds, plan.Kind(s.baseline.stage))
 }

@@ -47,6 +47,8 @@ type method struct {
 	upTo plan.Kind
 	// lean, with upTo, leaves out the runtime headers that nvcc includes unasked.
 	lean bool
+	// repeat runs a trial that has been run before.
+	repeat bool
 }
 
 func (l *lab) run(ctx context.Context, c command, m method) outcome {
@@ -79,7 +81,7 @@ type trial struct {
 	// scratch takes every output, and cwd is where the compiler runs: empty for the user's directory.
 	scratch, cwd string
 	began        time.Time
-	alarm        *time.Timer
+	alarm        alarm
 	unfinished   []byte
 }
 
@@ -96,8 +98,8 @@ func (l *lab) inTrial(ctx context.Context, c command, m method, do func(*trial) 
 	defer stop(nil)
 	t := &trial{command: c, method: m, lab: l, ctx: ctx, began: time.Now()}
 	t.scratch = filepath.Join(l.work.Path, strconv.FormatInt(l.trials.Add(1), 36))
-	t.alarm = time.AfterFunc(l.timeout, func() { stop(errHang) })
-	defer t.alarm.Stop()
+	t.alarm.start(l.timeout, m.hasty == "", func() { stop(errHang) })
+	defer t.alarm.timer.Stop()
 	defer os.RemoveAll(t.scratch)
 	err := t.prepare()
 	if err == nil {
@@ -152,7 +154,7 @@ func (t *trial) runWhole() (outcome, error) {
 	if t.driver == nvcc {
 		words = append(words, "--verbose")
 	}
-	t.beginStage(string(t.driver), "")
+	t.beginStage(string(t.driver), "", "")
 	o, err := t.execute(t.program, words, nil)
 	// Before its first stage nvcc reads its options, and asks the host compiler what it is.
 	if o.stage == string(nvcc) && (o.symptom == Hang || o.symptom == Memory || strings.Contains(o.message, "host compiler")) {
@@ -161,15 +163,19 @@ func (t *trial) runWhole() (outcome, error) {
 	return o, err
 }
 
-func (t *trial) beginStage(stage, arch string) {
+func (t *trial) beginStage(stage, arch, line string) {
 	const shortest, factor = time.Second, 3
+	if t.alarm.overdue.Load() {
+		return // the stage before this one is the one that failed
+	}
 	lead := time.Since(t.began)
 	t.begin(stage, arch, lead)
+	t.stageLine = line
 	limit := t.lab.timeout
 	if stage == t.hasty {
 		limit = min(limit, time.Duration(t.patience)*max(shortest, factor*lead))
 	}
-	t.alarm.Reset(limit)
+	t.alarm.timer.Reset(limit)
 }
 
 // environment holds none of nvcc's variables, since their words are now flags that may have been dropped.
@@ -187,7 +193,7 @@ func (t *trial) execute(program string, args, env []string) (outcome, error) {
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = t.cwd, append(t.environment(), env...), t, t
 	kills := machine.OutOfMemoryKills()
-	result, err := proc.Run(t.ctx, cmd, proc.Watch{MemoryLimit: t.method.memory})
+	result, err := proc.Run(t.ctx, cmd, proc.Watch{MemoryLimit: t.method.memory, Started: func(pid int) { t.alarm.pid.Store(int64(pid)) }})
 	if err != nil {
 		return outcome{cancelled: true}, err
 	}
@@ -196,6 +202,9 @@ func (t *trial) execute(program string, args, env []string) (outcome, error) {
 		result.Ended = proc.TimedOut
 	}
 	o := t.judge(result, machine.OutOfMemoryKills() > kills)
+	if t.alarm.overdue.Load() && !o.cancelled && o.symptom != Memory {
+		o.failure = failure{symptom: Hang, stage: o.stage}
+	}
 	o.wall, o.peak = time.Since(t.began), result.Peak
 	return o, nil
 }
@@ -233,8 +242,7 @@ func (t *trial) endLine() {
 			if parts := archInLine.FindStringSubmatch(line); parts != nil {
 				arch = parts[1]
 			}
-			t.beginStage(string(stage.kind), arch)
-			t.stageLine = stage.line.String()
+			t.beginStage(string(stage.kind), arch, stage.line.String())
 			return
 		}
 	}
