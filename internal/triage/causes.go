@@ -15,8 +15,12 @@ func (s *session) findFlags(ctx context.Context) {
 	if len(s.best.flags) > 0 {
 		s.say("finding which of %d flags matter", len(s.best.flags))
 	}
+	// Learning whether the stages alone fail costs a trial, which only a search of several flags repays.
+	if len(s.best.flags) > 2 {
+		s.tryStaging(ctx)
+	}
 	for {
-		found := s.fewestFlags(ctx, s.fewestInputs(ctx, s.best), s.fails, nil)
+		found := s.fewestFlags(ctx, s.oneArchitecture(ctx, s.fewestInputs(ctx, s.best)), s.failsQuickest, nil)
 		o := s.confirm(ctx, found)
 		if o.cancelled || s.same(o) {
 			s.best = found
@@ -28,7 +32,7 @@ func (s *session) findFlags(ctx context.Context) {
 	s.result.Needs = []string{}
 	for i, flag := range s.best.flags {
 		without := func(c command) command { return c.withFlags(c.flags.without(flag)) }
-		o := s.lab.run(ctx, s.best.withFlags(slices.Delete(slices.Clone(s.best.flags), i, i+1)), s.hasty())
+		o := s.quickest(ctx, s.best.withFlags(slices.Delete(slices.Clone(s.best.flags), i, i+1)))
 		switch {
 		case flag.Is(hostOption):
 			s.result.HostCompilerMatters = o.passed(s.baseline.stage)
@@ -67,6 +71,18 @@ func (s *session) fewestInputs(ctx context.Context, c command) command {
 		return len(inputs) > 0 && s.fails(ctx, withInputs(inputs))
 	}}
 	return withInputs(reduce.Subset(ctx, search, c.inputs, func(string) bool { return true }))
+}
+
+// oneArchitecture tries first to drop the architectures that did not fail, since each adds to every trial.
+func (s *session) oneArchitecture(ctx context.Context, c command) command {
+	_, failing, known := strings.Cut(s.baseline.arch, "_")
+	one := c.withFlags(slices.DeleteFunc(slices.Clone(c.flags), func(flag cmdline.Arg) bool {
+		return flag.Is("generate-code") && !strings.Contains(flag.Value, "_"+failing)
+	}))
+	if known && len(one.flags) < len(c.flags) && s.failsQuickest(ctx, one) {
+		return one
+	}
+	return c
 }
 
 // fewestFlags drops the likely causes first, and keeps the include paths and macros meanwhile, so that halving works.

@@ -75,7 +75,7 @@ var (
 	// harmless warnings are of code that is unused, unreachable or without effect, as reduced code is.
 	harmless = regexp.MustCompile(`^(|111|128|174|177|186|236|550|-Wunused.*|-Wempty-body|-Wmisleading-indentation)$`)
 	// incidental is what changes in a message as a file moves and shrinks.
-	incidental = regexp.MustCompile(`(\B/|\b[A-Za-z]:\\)[^\s"']+|[^\s"']+\.(cu|cpp|cc|cxx|c|ii|ptx|cubin|o|obj)\b|\b(_Z\w+|0x[0-9a-fA-F]+|[0-9]+)\b`)
+	incidental = regexp.MustCompile(`(\B/|\b[A-Za-z]:\\)[^\s"']+|[^\s"']+\.(cu|cpp|cc|cxx|c|ii|ptx|cubin|o|obj)\b|\b(_Z\w+|(sm|compute)_\w+|0x[0-9a-fA-F]+|[0-9]+)\b`)
 )
 
 func patternOf(message string) string {

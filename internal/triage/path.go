@@ -19,6 +19,9 @@ func (s *session) findPath(ctx context.Context) {
 		s.note("The command has no source to move or reduce.")
 		return
 	}
+	if ctx.Err() != nil {
+		return
+	}
 	s.say("testing whether the path matters")
 	moved, err := copiesOf(s.best)
 	if err != nil {

@@ -25,8 +25,7 @@ func (s *session) reduceSource(ctx context.Context) {
 	share, cancel := context.WithTimeout(ctx, left-min(left/2, left/5+s.baseline.wall))
 	defer cancel()
 	defer func() { s.outOfTime = share.Err() != nil }()
-	s.staged = s.canStage()
-	s.staged = s.staged && s.same(s.quickest(share, start))
+	s.tryStaging(share)
 	for {
 		s.shrink(share)
 		o := s.confirm(ctx, s.best)
@@ -121,7 +120,7 @@ func (s *session) reduceCopy(ctx context.Context, c command, blamedLine int) com
 // noteLean learns whether the source can do without the runtime headers. Less of it then can too.
 func (s *session) noteLean(ctx context.Context, c command) {
 	s.lean = s.staged && !strings.Contains(c.copy.text, "#include")
-	s.lean = s.lean && s.same(s.quickest(ctx, c))
+	s.lean = s.lean && s.failsQuickest(ctx, c)
 }
 
 // keepIfSmaller saves as it goes, so that even a triage that is killed leaves its best.

@@ -28,7 +28,7 @@ var leanHeaders = []string{"-D__CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__", "-inc
 // plan returns nvcc's plan for the trial's flags, or nil if it cannot be had.
 func (t *trial) plan() *plan.Plan {
 	command := cmdline.ParseText(slices.Concat(t.words(), t.inputs))
-	get, _ := t.lab.plans.LoadOrStore(fmt.Sprintf("%q %q", t.program, t.words()), sync.OnceValue(func() *plan.Plan {
+	get, _ := t.lab.plans.LoadOrStore(fmt.Sprintf("%q %q %q", t.program, t.words(), t.inputs), sync.OnceValue(func() *plan.Plan {
 		// Other trials share the plan, so this one's cancellation must not end it.
 		p, _ := plan.Make(t.lab.lifetime, t.program, command, t.lab.work, proc.Watch{Timeout: t.lab.timeout, MemoryLimit: t.method.memory})
 		return p

@@ -218,7 +218,7 @@ func (s *session) slowDown() bool {
 	return true
 }
 
-// quickest runs a copy of the source with as few stages and headers as still tell whether it fails.
+// quickest runs a command with as few stages and headers as still tell whether it fails.
 func (s *session) quickest(ctx context.Context, c command) outcome {
 	m := s.hasty()
 	if s.staged {
@@ -227,6 +227,13 @@ func (s *session) quickest(ctx context.Context, c command) outcome {
 	return s.lab.run(ctx, c, m)
 }
 
-func (s *session) canStage() bool {
-	return runtime.GOOS != "windows" && s.best.driver == nvcc && !s.result.PathSensitive && len(s.best.inputs) == 1 && slices.Contains(stagedKinds, plan.Kind(s.baseline.stage))
+func (s *session) failsQuickest(ctx context.Context, c command) bool {
+	return s.same(s.quickest(ctx, c))
+}
+
+// tryStaging learns whether the stages up to the failing one fail as the whole command does.
+func (s *session) tryStaging(ctx context.Context) {
+	s.staged = runtime.GOOS != "windows" && s.best.driver == nvcc && !s.result.PathSensitive &&
+		len(s.best.inputs) == 1 && slices.Contains(stagedKinds, plan.Kind(s.baseline.stage))
+	s.staged = s.staged && s.failsQuickest(ctx, s.best)
 }
