@@ -34,8 +34,8 @@ func render(name string, b *bundle) string {
 type bundle struct {
 	*Result
 	Headline, Platform, Log string
-	// Source is saved as SourceName, and compiled as CompiledName in a directory that ends in DirName and is DirLength long.
-	Source, SourceName, CompiledName, DirName string
+	// Source is compiled as CompiledName, in a directory that ends in DirName and is DirLength long. PublicName is never the user's.
+	Source, PublicName, CompiledName, DirName string
 	DirLength                                 int
 	// Program and Arguments are shell text. The arguments lack the source, the host compiler and the output.
 	Program, Arguments string
@@ -80,8 +80,8 @@ func (s *session) bundle() (*bundle, error) {
 	b.Arguments = strings.Join(words, " ")
 	if c.copy != nil {
 		b.Source, b.CompiledName, b.DirName, b.DirLength = cmp.Or(c.copy.text, noCode), c.copy.name, c.copy.dirName, c.copy.dirLength
-		if b.SourceName = reducedName; strings.HasPrefix(c.copy.name, "reduced.") {
-			b.SourceName = c.copy.name
+		if b.PublicName = reducedName; strings.HasPrefix(c.copy.name, "reduced.") {
+			b.PublicName = c.copy.name
 		}
 	}
 	return b, nil

@@ -107,7 +107,7 @@ func outDir(named string, c command) (string, error) {
 	}
 	for _, input := range c.inputs {
 		given, _ := os.Stat(input)
-		if written, err := os.Stat(filepath.Join(named, "reduced"+filepath.Ext(input))); err == nil && os.SameFile(given, written) {
+		if written, err := os.Stat(filepath.Join(named, reducedName)); err == nil && os.SameFile(given, written) {
 			return "", fmt.Errorf("--out %s would overwrite %s; name another directory", named, input)
 		}
 	}
@@ -149,8 +149,8 @@ func (s *session) save() error {
 		err = errors.Join(err, atomicfile.Write(filepath.Join(s.Out, name), []byte(text), perm))
 	}
 	write("triage.json", document.String(), 0o666)
-	if bundle.SourceName != "" {
-		write(bundle.SourceName, bundle.Source, 0o666)
+	if bundle.Source != "" {
+		write(reducedName, bundle.Source, 0o666)
 	}
 	write("reproduce.sh", render("reproduce.sh", bundle), 0o777)
 	write("REPORT.md", s.scrub(render("REPORT.md", bundle)), 0o666)

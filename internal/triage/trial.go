@@ -132,10 +132,10 @@ func (t *trial) prepare() error {
 func padded(dir string, length int) string {
 	const longestName = 100
 	for missing := length - len(dir); missing > 0; missing = length - len(dir) {
-		switch {
-		case missing == 1:
+		switch missing {
+		case 1:
 			dir += "x"
-		case missing == longestName+2:
+		case longestName + 2:
 			dir = filepath.Join(dir, "x")
 		default:
 			dir = filepath.Join(dir, strings.Repeat("x", min(missing-1, longestName)))
