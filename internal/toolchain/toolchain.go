@@ -129,6 +129,15 @@ func (f Finder) Driver(nvcc, here string) (*Tool, error) {
 	if _, err := s.addProgram(nvcc); err != nil {
 		return nil, err
 	}
+	if filepath.Dir(nvcc) != here {
+		// A wrapper may search for the real nvcc, as kernkiln itself does.
+		s.conditions = append(s.conditions, inputs.Variable("PATH"), inputs.Variable("CUDA_HOME"), inputs.Variable("CUDA_PATH"))
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			if s.recorder.LookUp(dir, "nvcc") {
+				s.recorder.Program(filepath.Join(dir, "nvcc"))
+			}
+		}
+	}
 	if s.recorder.LookUp(here, "nvcc") {
 		s.identity.AddDigest(s.recorder.Program(filepath.Join(here, "nvcc")))
 	}
