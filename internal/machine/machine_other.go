@@ -8,8 +8,5 @@ func ReadMemory() Memory { return unlimited }
 // OutOfMemoryKills is not counted here.
 func OutOfMemoryKills() int64 { return 0 }
 
-// Tree is not known here.
-func Tree(int) []Process { return nil }
-
 // OwnsProc is false: there is no /proc.
 func OwnsProc() bool { return false }
