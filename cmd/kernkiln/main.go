@@ -13,6 +13,9 @@ import (
 )
 
 func main() {
+	if err := call.Forward(os.Args); err != nil {
+		fail(err)
+	}
 	handOver := companion.Become
 	if name, words, compiles := call.Invocation(os.Args); compiles {
 		c := newCall(name, words)
@@ -23,7 +26,11 @@ func main() {
 			handOver = companion.Supervise
 		}
 	}
-	fmt.Fprintln(os.Stderr, "kernkiln:", handOver(companion.Engine, os.Args))
+	fail(handOver(companion.Engine, os.Args))
+}
+
+func fail(err error) {
+	fmt.Fprintln(os.Stderr, "kernkiln:", err)
 	os.Exit(2)
 }
 

@@ -33,3 +33,12 @@ func Path(name string) (string, error) {
 	}
 	return path, nil
 }
+
+// Become replaces this process by a companion. It returns only on failure.
+func Become(name string, args []string) error {
+	path, err := Path(name)
+	if err != nil {
+		return err
+	}
+	return Replace(path, args)
+}

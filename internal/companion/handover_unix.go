@@ -10,13 +10,9 @@ import (
 	"time"
 )
 
-// Become replaces this process by a companion. It returns only on failure.
-func Become(name string, args []string) error {
-	path, err := Path(name)
-	if err != nil {
-		return err
-	}
-	return syscall.Exec(path, args, os.Environ())
+// Replace replaces this process by a program. It returns only on failure.
+func Replace(path string, args []string) error {
+	return &os.PathError{Op: "exec", Path: path, Err: syscall.Exec(path, args, os.Environ())}
 }
 
 // Supervise runs a companion in a process group of its own, and ends as it does. If this process

@@ -5,15 +5,11 @@ import (
 	"os/signal"
 )
 
-// Become is Supervise, since Windows cannot replace a process.
-func Become(name string, args []string) error { return Supervise(name, args) }
+// Supervise is Become, which here waits for the companion anyway.
+func Supervise(name string, args []string) error { return Become(name, args) }
 
-// Supervise runs a companion and ends as it does. It returns only on failure.
-func Supervise(name string, args []string) error {
-	path, err := Path(name)
-	if err != nil {
-		return err
-	}
+// Replace runs a program and ends as it does, since Windows cannot replace a process. It returns only on failure.
+func Replace(path string, args []string) error {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // the console sends it to the companion too
 	child, err := os.StartProcess(path, args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
 	if err != nil {

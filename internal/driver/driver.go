@@ -36,6 +36,9 @@ func Compile(ctx context.Context, cfg *config.Config, name string, words []strin
 	if err != nil {
 		return 0, err
 	}
+	if err := call.NoteRunning(compiler); err != nil {
+		return 0, err
+	}
 	c, err := call.New(cfg, compiler, words)
 	if err != nil {
 		return 0, err
@@ -63,7 +66,9 @@ func Compile(ctx context.Context, cfg *config.Config, name string, words []strin
 	defer d.Scheduler.Close()
 
 	compile := d.staged
-	if cfg.Audit {
+	if call.IsHPC(name) {
+		compile = d.declineHPC
+	} else if cfg.Audit {
 		compile = d.audited
 	}
 	status, err := compile(ctx)

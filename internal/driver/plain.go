@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -74,12 +75,19 @@ func (d *driver) plain(ctx context.Context, why *plan.Unsupported) (int, error) 
 		}
 		defer slot.Release()
 	}
-	cmd := exec.Command(d.Call.Compiler, d.Call.Words...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = d.Work.Environ(os.Environ()), os.Stdin, os.Stdout, os.Stderr
-	result, err := proc.Run(ctx, cmd, watch)
-	if result.Ended != 0 || result.Signal != 0 {
-		d.removeUnfinished()
+	run := func(words []string, stdout, stderr io.Writer) (proc.Result, error) {
+		cmd := exec.Command(d.Call.Compiler, words...)
+		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = d.Work.Environ(os.Environ()), os.Stdin, stdout, stderr
+		result, err := proc.Run(ctx, cmd, watch)
+		if result.Ended != 0 || result.Signal != 0 {
+			d.removeUnfinished()
+		}
+		return result, err
 	}
+	if why.Reason == reasonHPC && !watch.Foreground {
+		return d.compileHPC(run)
+	}
+	result, err := run(d.Call.Words, os.Stdout, os.Stderr)
 	return result.Status, err
 }
 

@@ -66,7 +66,7 @@ func parseCommand(words []string) (command, error) {
 	case words[0] == "rtc":
 		c.driver = nvrtc
 		c.program, err = companion.Path(companion.Front)
-	case name == "nvc++" || name == "nvc":
+	case call.IsHPC(name):
 		c.driver = nvcxx
 		c.program, err = call.Locate(words[0])
 	case strings.Contains(name, "nvcc"):
@@ -187,7 +187,7 @@ func (c command) withText(text string) command {
 	return c.withCopy(copy)
 }
 
-var sourceExtensions = strings.Fields(".cu .cuh .cpp .cc .cxx .c .ii .ptx")
+var sourceExtensions = strings.Fields(".cu .cuh .cpp .cc .cxx .c .ii .ptx .f .f90 .cuf")
 
 func isSource(path string) bool {
 	return slices.Contains(sourceExtensions, strings.ToLower(filepath.Ext(path)))
