@@ -23,7 +23,13 @@ func (p *Plan) words(line string) ([]string, error) {
 	if !ok {
 		return nil, Unsupportedf("shell-syntax", "an argument holds an operator or a pattern")
 	}
-	config := &expand.Config{Env: expand.FuncEnviron(p.variable), CmdSubst: p.substitute}
+	named := func(name string) string {
+		if !strings.Contains(line, name) {
+			return "" // the expander asks for PWD and its kin by itself, and they are no inputs
+		}
+		return p.variable(name)
+	}
+	config := &expand.Config{Env: expand.FuncEnviron(named), CmdSubst: p.substitute}
 	words, err := expand.Fields(config, arguments...)
 	if err != nil || len(words) == 0 {
 		return nil, Unsupportedf("shell-syntax", "an argument runs a command")
