@@ -79,8 +79,32 @@ func (r *Recorder) Includes(run Preprocessed) Summary {
 	if len(computedIn) > 0 {
 		search.computed(distinct(computedIn), run.Files)
 	}
+	r.addSkippedCopies(summary.Sources)
 	summary.Probes = r.probes(all, run.Probes)
 	return summary
+}
+
+// addSkippedCopies covers the headers that gcc read and never named: it takes
+// any file with the size, date and text of a #pragma once header for that header.
+func (r *Recorder) addSkippedCopies(read map[string]*Source) {
+	sizes, stamps := map[int64]bool{}, map[uint64]bool{}
+	for path, source := range read {
+		if source.Once {
+			st := r.files[path].status
+			sizes[st.size], stamps[st.stamp] = true, true
+		}
+	}
+	var copies []string
+	for dir, searched := range r.dirs {
+		for name, found := range searched.found {
+			if found.exists && !found.isDir && sizes[found.size] && !stamps[found.stamp] {
+				copies = append(copies, dir+"/"+name)
+			}
+		}
+	}
+	for _, path := range distinct(copies) {
+		r.File(path)
+	}
 }
 
 func distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

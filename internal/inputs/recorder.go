@@ -22,7 +22,9 @@ type Recorder struct {
 	set     Set
 	dirs    map[string]*searchedDir
 	// found has, for each stamp, the paths under which a look-up met that file.
-	found   map[uint64][]string
+	found map[uint64][]string
+	// routes has the paths whose links and directories have been looked at.
+	routes  map[string]bool
 	failure error
 }
 
@@ -34,7 +36,7 @@ type searchedDir struct {
 
 // Record starts a recorder. Take started from Now, before the work reads anything.
 func (w *World) Record(started time.Time) *Recorder {
-	return &Recorder{world: w, started: started, files: map[string]*content{}, dirs: map[string]*searchedDir{}, found: map[uint64][]string{}}
+	return &Recorder{world: w, started: started, files: map[string]*content{}, dirs: map[string]*searchedDir{}, found: map[uint64][]string{}, routes: map[string]bool{}}
 }
 
 func (r *Recorder) fail(format string, args ...any) {
@@ -72,6 +74,7 @@ func (r *Recorder) add(path string, program bool) *content {
 	if !st.settledBefore(r.started) || stat(path).stamp != st.stamp {
 		r.fail("%s changed during the compile", path)
 	}
+	r.checkRoute(path)
 	r.files[path] = c
 	r.set.Files = append(r.set.Files, File{r.world.Anchors.Collapse(path), c.digest, program, stamps{st.stamp}})
 	return c
@@ -122,6 +125,7 @@ func (r *Recorder) lookUpPart(dir, name string) status {
 		r.fail("%s/%s appeared during the compile", dir, name)
 	}
 	if searched.found[name] = found; found.exists && !found.isDir {
+		r.checkRoute(dir + "/" + name)
 		r.found[found.stamp] = append(r.found[found.stamp], dir+"/"+name)
 	}
 	return found

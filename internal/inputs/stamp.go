@@ -9,14 +9,14 @@ import (
 
 // status is what one stat call says of a path.
 type status struct {
-	exists, isDir bool
+	exists, isDir, isLink bool
 	// dangling marks a link to nothing, whose target may appear without changing the link's directory.
 	dangling bool
 	size     int64
 	// stamp changes whenever the content may have. It includes the change time,
 	// which no program can set back as it can the modification time.
-	stamp   uint64
-	changed time.Time
+	stamp             uint64
+	changed, modified time.Time
 }
 
 func stampOf(fields ...uint64) uint64 {

@@ -8,16 +8,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func stat(path string) status {
+func stat(path string) status  { return statusBy(unix.Stat, path) }
+func lstat(path string) status { return statusBy(unix.Lstat, path) }
+
+func statusBy(call func(string, *unix.Stat_t) error, path string) status {
 	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil {
+	if call(path, &st) != nil {
 		return status{}
 	}
 	return status{
-		exists:  true,
-		isDir:   st.Mode&unix.S_IFMT == unix.S_IFDIR,
-		size:    st.Size,
-		stamp:   stampOf(uint64(st.Dev), st.Ino, uint64(st.Size), uint64(st.Mtim.Nano()), uint64(st.Ctim.Nano())), //nolint:unconvert // Dev's type varies
-		changed: time.Unix(st.Ctim.Unix()),
+		exists:   true,
+		isDir:    st.Mode&unix.S_IFMT == unix.S_IFDIR,
+		isLink:   st.Mode&unix.S_IFMT == unix.S_IFLNK,
+		modified: time.Unix(st.Mtim.Unix()),
+		size:     st.Size,
+		stamp:    stampOf(uint64(st.Dev), st.Ino, uint64(st.Size), uint64(st.Mtim.Nano()), uint64(st.Ctim.Nano())), //nolint:unconvert // Dev's type varies
+		changed:  time.Unix(st.Ctim.Unix()),
 	}
 }

@@ -8,5 +8,7 @@ func stat(path string) status {
 	if err != nil {
 		return status{}
 	}
-	return status{exists: true, isDir: info.IsDir(), size: info.Size(), stamp: stampOf(uint64(Now().UnixNano())), changed: info.ModTime()}
+	return status{exists: true, isDir: info.IsDir(), size: info.Size(), stamp: stampOf(uint64(Now().UnixNano())), changed: info.ModTime(), modified: info.ModTime()}
 }
+
+func lstat(path string) status { return stat(path) }

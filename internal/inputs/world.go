@@ -56,6 +56,7 @@ func (w *World) Conditions(names ...string) *Set {
 
 // content is a file's digest and, once Includes has asked, what its text holds.
 type content struct {
+	status status
 	digest digest.Digest
 	source func() *Source
 }
@@ -70,11 +71,11 @@ func (w *World) read(path string, st status, program bool) (*content, error) {
 	load := func() (*content, error) {
 		if program {
 			sum, err := w.programDigest(path, st)
-			return &content{digest: sum}, err
+			return &content{status: st, digest: sum}, err
 		}
 		text, err := os.ReadFile(path)
 		sum := digest.Of(text)
-		return &content{sum, sync.OnceValue(func() *Source {
+		return &content{st, sum, sync.OnceValue(func() *Source {
 			source := Scan(text)
 			source.Digest = sum
 			return source

@@ -53,11 +53,13 @@ func (f Finder) Host(program string, flags []string, run Runner) (*Host, error) 
 	if proper == nil || lists == nil {
 		return nil, ErrUnknownHost
 	}
-	host := &Host{IsClang: proper[2] != "", Search: inputs.SearchPath{Quote: listedDirs(lists[1])}}
+	// The compiler does not say where a missing directory would stand, so it is taken to come first.
+	var missing []string
 	for _, match := range missingDir.FindAllStringSubmatch(said, -1) {
-		host.Search.Angle = append(host.Search.Angle, match[1])
+		missing = append(missing, match[1])
 	}
-	host.Search.Angle = append(host.Search.Angle, listedDirs(lists[2])...)
+	search := inputs.SearchPath{Quote: slices.Concat(missing, listedDirs(lists[1])), Angle: slices.Concat(missing, listedDirs(lists[2]))}
+	host := &Host{IsClang: proper[2] != "", Search: search}
 	s.identity.Add(f.World.Anchors.Collapse(compilationDir.ReplaceAllString(proper[0], "")), f.World.Anchors.Collapse(lists[0]))
 
 	parts := []string{proper[1] + proper[2]}
