@@ -2,10 +2,13 @@ package call
 
 import (
 	"io"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kernkiln/kernkiln/internal/anchor"
@@ -108,6 +111,9 @@ func (c *Call) Replay(entry *cache.Entry, stdout, stderr io.Writer) (*journal.Re
 		}
 	}
 	// As with nvcc's tools, a stream that cannot be written does not fail the compile.
+	if entry.Stdout != "" || entry.Stderr != "" {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	}
 	if entry.Stdout != "" {
 		_, _ = io.WriteString(stdout, c.World.Anchors.Expand(entry.Stdout))
 	}
