@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -58,14 +59,26 @@ func Load() (*Config, error) {
 		c.Values = append(c.Values, value)
 	}
 	if c.Dir == "" {
-		// With no home there is no cache, and calls go on without one.
-		if base, err := os.UserCacheDir(); err == nil {
-			c.Dir = filepath.Join(base, "kernkiln")
-		}
+		c.Dir = defaultDir()
 		return c, nil
 	}
 	c.Dir, err = filepath.Abs(c.Dir)
 	return c, err
+}
+
+// defaultDir is never another user's, who could read the sources in it and plant results.
+// Users who share a home get one each. With none, calls go on without a cache.
+func defaultDir() string {
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	for _, name := range []string{"kernkiln", "kernkiln-" + strconv.Itoa(os.Geteuid())} {
+		if dir := filepath.Join(base, name); !belongsToAnother(dir) {
+			return dir
+		}
+	}
+	return ""
 }
 
 // UserFile is the path of the user's own settings, or empty for a user with no home.
@@ -94,8 +107,14 @@ func findProjectFile() string {
 	}
 }
 
+const maxFileSize = 4 << 20
+
 // DecodeFile reads a kernkiln.toml into target. Errors name the file and the line.
 func DecodeFile(path string, target any) error {
+	// A repository can hold a link to a device that never ends.
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxFileSize) {
+		return fmt.Errorf("%s is not a file of at most %d MiB", path, maxFileSize>>20)
+	}
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err

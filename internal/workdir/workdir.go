@@ -40,7 +40,7 @@ type Dir struct {
 // New makes a directory in the cache directory. Failing that it uses the first of
 // the others that can be written, and last the system's temporary directory.
 func New(cacheDir string, others ...string) (*Dir, error) {
-	cacheError := errors.New("there is no home directory, and KERNKILN_DIR is not set")
+	cacheError := errors.New("there is no home directory of your own, and KERNKILN_DIR is not set")
 	if cacheDir != "" {
 		parent := filepath.Join(cacheDir, "work")
 		if cacheError = os.MkdirAll(parent, 0o700); cacheError == nil {
