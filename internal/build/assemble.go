@@ -99,7 +99,7 @@ func (b *build) assemble(ctx context.Context, n *node) error {
 	if err != nil {
 		return workError(err)
 	}
-	a := &action{tool: &host.Tool, args: b.collapse(n.Args), reads: b.readsOf(n), volatile: readsFilesInAssembly(text)}
+	a := &action{tool: &host.Tool, args: append(b.collapse(n.Args), host.Assembling...), reads: b.readsOf(n), volatile: readsFilesInAssembly(text)}
 	if a.volatile {
 		b.evidence.distrust("its assembly code reads a file")
 	}
@@ -118,10 +118,7 @@ func (b *build) assemble(ctx context.Context, n *node) error {
 		if err := errors.Join(rewrite(dataPath, data), rewrite(dir+port.Name, joined)); err != nil {
 			return output{}, err
 		}
-		args := n.ArgsIn(dir)
-		if host.IsClang {
-			args = append(args, "-Qunused-arguments")
-		}
+		args := append(n.ArgsIn(dir), host.Assembling...)
 		out, err := b.execute(ctx, n, command{path: host.Path, name: n.Program, args: args})
 		out.stderr = b.paths.untrim(strings.ReplaceAll(out.stderr, dir, ""))
 		return out, err

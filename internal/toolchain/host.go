@@ -15,7 +15,9 @@ import (
 type Host struct {
 	Tool
 	IsClang bool
-	Search  inputs.SearchPath
+	// Assembling are the flags with which its assembly text gives the object that it would have written itself.
+	Assembling []string
+	Search     inputs.SearchPath
 }
 
 // Runner runs a program to its end, and returns both of its streams together.
@@ -61,6 +63,14 @@ func (f Finder) Host(program string, flags []string, run Runner) (*Host, error) 
 	search := inputs.SearchPath{Quote: slices.Concat(missing, listedDirs(lists[1])), Angle: slices.Concat(missing, listedDirs(lists[2]))}
 	host := &Host{IsClang: proper[2] != "", Search: search}
 	s.identity.Add(f.World.Anchors.Collapse(compilationDir.ReplaceAllString(proper[0], "")), f.World.Anchors.Collapse(lists[0]))
+
+	if host.IsClang {
+		// Unoptimised, some releases leave every jump long, but only in code that they have compiled.
+		planned, _ := run(path, program, slices.Concat(flags, []string{"-###", "-c", os.DevNull}), english)
+		if host.Assembling = []string{"-Qunused-arguments"}; strings.Contains(planned, `"-mrelax-all"`) {
+			host.Assembling = append(host.Assembling, "-mrelax-all")
+		}
+	}
 
 	parts := []string{proper[1] + proper[2]}
 	if driver := realDriver.FindStringSubmatch(said); driver != nil {
