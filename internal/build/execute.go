@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kernkiln/kernkiln/internal/journal"
@@ -17,6 +18,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/proc"
 	"github.com/kernkiln/kernkiln/internal/sched"
 	"github.com/kernkiln/kernkiln/internal/toolchain"
+	"github.com/kernkiln/kernkiln/internal/workdir"
 )
 
 // command is one process of a step.
@@ -67,22 +69,32 @@ func (b *build) execute(ctx context.Context, n *node, c command) (output, error)
 		killedForMemory := func() bool { return !request.Alone && machine.OutOfMemoryKills() > kills }
 		watch := b.watch(n, c.minor)
 		watch.Started = slot.Started
-		watch.Say = func(line string) {
-			if !killedForMemory() {
-				b.Console.Say(line)
-			}
-		}
+		watch.Excused = func() bool { return killedForMemory() || b.Work.Lacks(workdir.Elbowroom) != nil }
 		end := b.Console.begin(filepath.Base(watch.Subject) + " " + n.Label())
 		out, err := b.start(ctx, c, watch)
 		end()
 		slot.Release()
 		n.account(out, began.Sub(b.Call.Start), began.Sub(queued), c.minor)
+		if err == nil && out.Ended == 0 {
+			err = b.checkRoom(out)
+		}
 		if err != nil || out.Status == 0 || out.Ended != 0 || !killedForMemory() {
 			return out, err
 		}
 		b.Console.Say("kernkiln: " + watch.Subject + ": " + watch.Stage + " failed while the machine was out of memory, and runs again alone.")
 		request.Alone = true
 	}
+}
+
+// checkRoom believes neither a failure nor a success on a full disk, since not every tool checks its writes.
+func (b *build) checkRoom(out output) error {
+	switch {
+	case out.Status == 0:
+		return workError(b.Work.Lacks(1))
+	case strings.Contains(out.stderr, "No space left on device"):
+		return workError(syscall.ENOSPC)
+	}
+	return workError(b.Work.Lacks(workdir.Elbowroom))
 }
 
 func (b *build) start(ctx context.Context, c command, watch proc.Watch) (output, error) {
@@ -196,6 +208,8 @@ func (b *build) hostCompiler(ctx context.Context, n *node) (*toolchain.Host, err
 			out, err := b.execute(ctx, n, command{path: path, name: name, args: args, env: env, minor: true})
 			if out.Ended != 0 {
 				stopped = out.failure()
+			} else if why, ok := errors.AsType[*plan.Unsupported](err); ok && why.Reason == ReasonNoRoom {
+				stopped = err
 			}
 			return out.stdout + out.stderr, errors.Join(err, out.failure())
 		})

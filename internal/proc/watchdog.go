@@ -18,6 +18,8 @@ type Watch struct {
 	Advice string
 	// Say prints one line.
 	Say func(line string)
+	// Excused, if set, says that a death by signal has another cause, which the caller deals with.
+	Excused func() bool
 
 	Timeout     time.Duration
 	MemoryLimit int64
@@ -94,7 +96,7 @@ func Supervise(ctx context.Context, process Process, watch Watch) Result {
 		select {
 		case result.Exit = <-exited:
 			result.Wall, result.Stage = time.Since(began), dog.Stage
-			if result.Signal != 0 && ctx.Err() == nil {
+			if result.Signal != 0 && ctx.Err() == nil && (watch.Excused == nil || !watch.Excused()) {
 				dog.resident = result.Peak
 				dog.say("died of %s (%s) after %s", signalName(result.Signal), result.Signal, dog.usage())
 			}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,6 +23,8 @@ const (
 	lockName = "lock"
 	// newFor is how long a directory may be without its lock file before it counts as abandoned.
 	newFor = time.Minute
+	// probeRoom is more than nvcc's probe of the host compiler writes.
+	probeRoom = 64 << 10
 )
 
 // Dir is a directory that only this call uses. Its name is random, because process ids
@@ -76,6 +79,10 @@ func create(parent string) (*Dir, error) {
 		return nil, err
 	}
 	_ = os.Rename(dir.lock.Path(), filepath.Join(path, lockName)) // Windows refuses; it also refuses the sweep
+	if err := dir.Lacks(probeRoom); err != nil {
+		dir.Remove()
+		return nil, err
+	}
 	if !isPlain(path) && machine.OwnsProc() {
 		if dir.handle, err = os.Open(path); err == nil {
 			dir.Path = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), dir.handle.Fd())
@@ -94,6 +101,27 @@ func isPlain(path string) bool {
 func (d *Dir) Environ(env []string) []string {
 	return append(env[:len(env):len(env)], "TMPDIR="+d.Path, "TMP="+d.Path, "TEMP="+d.Path)
 }
+
+// Lacks returns the error of a full disk or quota if size more bytes cannot be written here.
+// It tries, because the free space that a file system reports ignores quotas.
+func (d *Dir) Lacks(size int) error {
+	file, err := os.CreateTemp(d.real, "")
+	if err == nil {
+		defer os.Remove(file.Name())
+		_, err = file.Write(make([]byte, size))
+		err = errors.Join(err, file.Close())
+	}
+	for _, full := range []error{syscall.ENOSPC, syscall.EDQUOT} {
+		if errors.Is(err, full) {
+			return fmt.Errorf("%s: %w", filepath.Dir(d.real), full)
+		}
+	}
+	return nil
+}
+
+// Elbowroom is the space below which a tool's failure is put down to the disk.
+// A tool that met a full disk may have removed what it had written.
+const Elbowroom = 16 << 20
 
 // Remove deletes the directory.
 func (d *Dir) Remove() {
