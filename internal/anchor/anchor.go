@@ -88,3 +88,13 @@ func Under(dir, path string) (string, bool) {
 	}
 	return strings.CutPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
+
+// Names lists the set's names. Text collapsed by one set can be expanded by any other with the same ones.
+func (s Set) Names() []string {
+	var names []string
+	for _, a := range s {
+		names = append(names, a.Name)
+	}
+	slices.Sort(names)
+	return names
+}

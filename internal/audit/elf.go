@@ -96,7 +96,10 @@ const bytesPerLine = 16
 
 func (o *object) sectionLines(index elf.SectionIndex) []string {
 	section, data := o.Sections[index], o.contents[index]
-	lines := []string{fmt.Sprintf("%v %v, aligned to %d", section.Type, section.Flags, section.Addralign)}
+	lines := []string{fmt.Sprintf("%v %v", section.Type, section.Flags)}
+	if o.pieces[index] == nil { // a string's alignment follows its length, and so the module id's
+		lines = append(lines, fmt.Sprint("aligned to ", section.Addralign))
+	}
 	switch {
 	case o.isEmptySpace(section):
 		lines = append(lines, fmt.Sprint(section.Size, " bytes"))

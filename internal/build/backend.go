@@ -42,7 +42,7 @@ func (b *build) runBackEnd(ctx context.Context, n *node) error {
 				return output{}, err
 			}
 		}
-		return b.executeAnywhere(ctx, n, command{path: tool.Path, name: n.Program, args: args, cwd: dir}, dir)
+		return b.executeAnywhere(ctx, n, command{path: tool.Path, name: n.Program, args: args, cwd: dir, env: mallocTuning()}, dir)
 	}
 	return b.reuse(ctx, n, a)
 }

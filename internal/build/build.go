@@ -56,6 +56,7 @@ type node struct {
 	after    []*node
 	priority time.Duration
 	cancel   context.CancelFunc
+	expected *sched.Expectation
 
 	done chan struct{}
 	err  error
@@ -162,6 +163,9 @@ func (b *build) link() {
 	}
 }
 
+// handOver is how long a finished step holds its place, for the next to wake and take it.
+const handOver = time.Millisecond
+
 func (b *build) runNode(ctx context.Context, n *node) {
 	defer close(n.done)
 	for _, before := range n.after {
@@ -170,6 +174,8 @@ func (b *build) runNode(ctx context.Context, n *node) {
 			return
 		}
 	}
+	n.expected = b.Scheduler.Expect(n.priority)
+	defer func() { time.AfterFunc(handOver, func() { n.expected.Pause() }) }()
 	if n.err = b.perform(ctx, n); n.err == nil {
 		return
 	}
@@ -215,7 +221,7 @@ func (b *build) withTruePlaces(ctx context.Context, n *node, run func(context.Co
 	}
 	for _, port := range stale {
 		before := b.nodes[slices.Index(b.plan.Steps, port.File.By)]
-		again := &node{Step: before.Step, index: before.index, priority: n.priority, exact: true, record: before.record}
+		again := &node{Step: before.Step, index: before.index, priority: n.priority, exact: true, record: before.record, expected: n.expected}
 		if err := b.perform(ctx, again); err != nil {
 			n.stdout, n.stderr = again.stdout, again.stderr
 			return err

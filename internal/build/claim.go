@@ -16,7 +16,7 @@ const claimPoll = 5 * time.Millisecond
 
 // claim makes concurrent calls that need the same work wait for one of them. It only saves
 // time, so without a lock the work simply goes ahead. No slot is held while waiting.
-func (b *build) claim(ctx context.Context, key digest.Digest) (release func(), waited bool) {
+func (b *build) claim(ctx context.Context, n *node, key digest.Digest) (release func(), waited bool) {
 	if b.Work.CacheError != nil {
 		return func() {}, false
 	}
@@ -32,6 +32,7 @@ func (b *build) claim(ctx context.Context, key digest.Digest) (release func(), w
 	if waited = !held && err == nil; waited {
 		ctx, cancel := context.WithTimeout(ctx, maxClaimWait)
 		defer cancel()
+		defer n.expected.Pause()()
 		held, _ = lock.TryLockContext(ctx, claimPoll)
 	}
 	return func() {

@@ -55,12 +55,13 @@ func (o output) failure() error {
 // execute runs a command in a slot and under the watchdog. One that fails while the kernel
 // is killing for memory is run again, alone. The error is for one that could not be run.
 func (b *build) execute(ctx context.Context, n *node, c command) (output, error) {
-	request := sched.Request{Priority: n.priority}
+	request := sched.Request{Priority: n.priority, Brief: c.minor}
 	if !c.minor {
 		request.Memory = b.expectedMemory(n)
 	}
 	for {
 		queued := time.Now()
+		resume := n.expected.Pause()
 		slot, err := b.Scheduler.Acquire(ctx, request)
 		if err != nil {
 			return output{}, err
@@ -73,6 +74,7 @@ func (b *build) execute(ctx context.Context, n *node, c command) (output, error)
 		end := b.Console.begin(filepath.Base(watch.Subject) + " " + n.Label())
 		out, err := b.start(ctx, c, watch)
 		end()
+		resume()
 		slot.Release()
 		n.account(out, began.Sub(b.Call.Start), began.Sub(queued), c.minor)
 		if err == nil && out.Ended == 0 {

@@ -12,7 +12,6 @@ import (
 	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/plan"
-	"github.com/kernkiln/kernkiln/internal/pptext"
 	"github.com/kernkiln/kernkiln/internal/proc"
 	"github.com/kernkiln/kernkiln/internal/snapshot"
 )
@@ -83,10 +82,11 @@ func (b *build) collapseToolkit(args []string) []string {
 }
 
 func (f *frontEnd) environment(dir string) []string {
-	if f.pwd == "" {
-		return []string{"TMPDIR=" + dir}
+	env := append(mallocTuning(), "TMPDIR="+dir)
+	if f.pwd != "" {
+		env = append(env, "PWD="+f.pwd)
 	}
-	return []string{"TMPDIR=" + dir, "PWD=" + f.pwd}
+	return env
 }
 
 func (f *frontEnd) run(ctx context.Context, dir string) (output, error) {
@@ -139,14 +139,6 @@ func (f *frontEnd) snapshotRequest(dir string) *snapshot.Request {
 	if !f.mayUseBackground() || f.action.tool.Inputs == nil || !filepath.IsAbs(f.action.tool.Path) {
 		return nil
 	}
-	text, err := f.input.loadText()
-	if err != nil {
-		return nil
-	}
-	var offsets []int
-	for _, cut := range text.Cuts {
-		offsets = append(offsets, cut.Offset)
-	}
 	family := f.family("snapshot", f.action.tool, f.args).Add(f.cwd, f.pwd)
 	if f.cwd != "" {
 		family.Add(snapshot.DirIdentity(f.cwd)) // a directory that was removed and made again is another
@@ -155,7 +147,7 @@ func (f *frontEnd) snapshotRequest(dir string) *snapshot.Request {
 		Family: family.Sum(), Path: f.action.tool.Path, Args: append([]string{f.node.Program}, plan.Place(f.args, snapshot.Dir)...),
 		Env: withoutRepeats(slices.Concat(f.env, f.environment(snapshot.Dir))), Cwd: f.cwd,
 		FilesDir: strings.TrimSuffix(dir, "/"), Files: map[string]digest.Digest{}, Input: f.node.Read(".ii").Name,
-		Prefixes: pptext.Prefixes(text.Data, offsets),
+		Prefixes: f.input.source.prefixes,
 	}
 	for _, port := range f.node.Reads {
 		request.Files[port.Name] = f.artifact(port).digest

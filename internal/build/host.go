@@ -33,6 +33,9 @@ type hostCompile struct {
 	// fatbinName is the name by which the stub includes the fatbin, and template stands for it until it exists.
 	fatbinName string
 	template   []byte
+	// included identifies the headers that the text includes, and includedKey finds the entry that says so.
+	included    pptext.Sums
+	includedKey digest.Digest
 }
 
 var archMacros = []string{"__CUDA_ARCH__", "__CUDA_ARCH_LIST__"}
@@ -65,13 +68,20 @@ func (b *build) compileHost(ctx context.Context, n *node) error {
 	a := &action{tool: &host.Tool, args: b.collapse(slices.Concat(h.flags, n.Args[len(n.Args)-3:])), reads: b.readsOf(n), run: h.run, quotes: h.quoted}
 	a.placeFree, a.volatile = h.source.placeFree && !traits.Positional, readsFilesInAssembly(h.text)
 	a.reads[port.Name] = pptext.SumHost(h.text, b.pinned(h.source))
-	if a.reads[n.Read(".stub.c").Name], err = h.includedSums(ctx, a); err != nil {
+	stubPort := n.Read(".stub.c")
+	stub, err := os.ReadFile(b.artifact(stubPort).path)
+	if err != nil {
+		return workError(err)
+	}
+	a.reads[stubPort.Name] = pptext.SumHost(stub, b.pinned(h.source))
+	if h.included, err = h.includedSums(ctx, a, pptext.Directives(stub)); err != nil {
 		return err
 	}
+	a.reads["the headers that the host text includes"] = h.included
 	if traits.Positional || host.IsClang {
 		a.args = append(a.args, b.valuesOf(b.places())...)
 	}
-	if !traits.Positional && !slices.ContainsFunc(archMacros, func(macro string) bool { return contains(h.text, macro) }) {
+	if !traits.Positional && !slices.ContainsFunc(archMacros, func(macro string) bool { return contains(h.text, macro) || contains(stub, macro) }) {
 		// What these do to the included headers is in their sums, so a new architecture need not reach this step.
 		a.args = slices.DeleteFunc(a.args, isArchFlag)
 	}
@@ -108,19 +118,20 @@ func readsFilesInAssembly(text []byte) bool {
 	return false
 }
 
-// includedSums identifies all that the host text includes: the stub, and the toolkit's and the
-// system's headers, with the macros that they define. They are preprocessed without the text itself.
-func (h *hostCompile) includedSums(ctx context.Context, a *action) (pptext.Sums, error) {
+// includedSums identifies the headers that the host text and the stub include, with the macros
+// that they define. Only the directives of the two are preprocessed, which most sources share.
+func (h *hostCompile) includedSums(ctx context.Context, a *action, stubDirectives []byte) (pptext.Sums, error) {
 	stub, directives := h.node.Read(".stub.c"), pptext.Directives(h.text)
-	key := h.family("host includes", &h.host.Tool, h.collapse(h.flags)).Add(string(directives), string(h.template), h.fatbinName, stub.Name).AddDigest(h.artifact(stub).digest).Sum()
+	key := h.family("host includes", &h.host.Tool, h.collapse(h.flags)).Add(string(directives), string(h.template), h.fatbinName, stub.Name, string(stubDirectives)).Sum()
+	h.includedKey = key
 	if entry, ok := h.Call.Cache.Get(key); ok && len(entry.Note) == 2*len(key) {
 		h.evidence.observe(entry.Inputs, "")
 		return pptext.Sums{Tokens: digest.Digest([]byte(entry.Note)), Exact: digest.Digest([]byte(entry.Note[len(key):]))}, nil
 	}
-	dir, err := h.stepDir(stub)
+	dir, err := h.stepDir()
 	input := dir + ownPrefix + "directives.cpp"
 	if err == nil {
-		err = errors.Join(rewrite(dir+h.fatbinName, h.template), rewrite(input, directives))
+		err = errors.Join(rewrite(dir+h.fatbinName, h.template), rewrite(dir+stub.Name, stubDirectives), rewrite(input, directives))
 	}
 	if err != nil {
 		return pptext.Sums{}, err
@@ -143,9 +154,8 @@ func (h *hostCompile) includedSums(ctx context.Context, a *action) (pptext.Sums,
 	}
 	sums := pptext.Sum([]byte(h.Call.World.Anchors.Collapse(strings.ReplaceAll(string(kept), dir, ""))), nil)
 	h.upkeep.Go(func() {
-		stubText, _ := os.ReadFile(dir + stub.Name)
 		headers := slices.DeleteFunc(pptext.Paths(text), func(path string) bool { return strings.HasPrefix(path, dir) })
-		own := inputs.Scan(slices.Concat(directives, stubText, h.template))
+		own := inputs.Scan(slices.Concat(directives, stubDirectives, h.template))
 		own.Lookups = slices.DeleteFunc(own.Lookups, func(l inputs.Lookup) bool { return l.Name == stub.Name || l.Name == h.fatbinName })
 		if set, _ := h.recordIncludes(p, headers, nil, own, optionsAsSource(h.flags)); set != nil && h.host.Inputs != nil {
 			h.Call.Cache.Put(&cache.Entry{Inputs: set, Note: string(sums.Tokens[:]) + string(sums.Exact[:])}, key)

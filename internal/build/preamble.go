@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/inputs"
@@ -37,6 +38,8 @@ const (
 type headNote struct {
 	Probes []string
 	State  preamble.State
+	// Anchors are the directories that the text was made in.
+	Anchors anchor.Set
 	// Unusable says that the head's macros cannot be restored.
 	Unusable bool
 }
@@ -53,7 +56,7 @@ func (b *build) preambleFor(p *pass) *preambleRun {
 	if source == nil {
 		return nil
 	}
-	key := b.family("head", &p.host.Tool, b.collapse(p.flags)).Add(b.Call.World.Anchors.Collapse(source.Head))
+	key := b.family("head", &p.host.Tool, b.collapse(p.flags)).Add(b.Call.World.Anchors.Collapse(source.Head)).Add(b.Call.World.Anchors.Names()...)
 	return &preambleRun{build: b, pass: p, source: source, key: key.Sum()}
 }
 
@@ -83,7 +86,7 @@ func (r *preambleRun) keep(whole []byte) bool {
 		return true
 	}
 	set, _ = inputs.Merge(set, r.Call.World.Conditions(r.anchorsInTokens(head)...))
-	r.put(&cache.Entry{Inputs: set, Files: []cache.File{cache.NewFile(headFile, []byte(r.Call.World.Anchors.Collapse(string(head))))}}, headNote{Probes: summary.Probes, State: state})
+	r.put(&cache.Entry{Inputs: set, Files: []cache.File{cache.NewFile(headFile, head)}}, headNote{Probes: summary.Probes, State: state, Anchors: r.Call.World.Anchors})
 	return true
 }
 
@@ -99,6 +102,15 @@ func (r *preambleRun) get() (entry *cache.Entry, note headNote, ok bool) {
 	return entry, note, r.known && !note.Unusable
 }
 
+// headOf returns an entry's text, with the paths of this checkout.
+func (r *preambleRun) headOf(entry *cache.Entry, note headNote) []byte {
+	head, here := entry.File(headFile).Data, r.Call.World.Anchors
+	if slices.Equal(note.Anchors, here) {
+		return head
+	}
+	return []byte(here.Expand(note.Anchors.Collapse(string(head))))
+}
+
 // shortcut returns the whole source's text from a kept head. It gives up on any
 // diagnostic, so that those are always the ones of a whole run.
 func (r *preambleRun) shortcut(ctx context.Context) ([]byte, bool, error) {
@@ -107,7 +119,7 @@ func (r *preambleRun) shortcut(ctx context.Context) ([]byte, bool, error) {
 	}
 	entry, note, ok := r.get()
 	if ok && entry.File(userMacrosFile) == nil {
-		release, waited := r.claim(ctx, r.key)
+		release, waited := r.claim(ctx, r.pass.node, r.key)
 		if waited {
 			entry, note, ok = r.get()
 		}
@@ -129,7 +141,7 @@ func (r *preambleRun) shortcut(ctx context.Context) ([]byte, bool, error) {
 		}
 		flags = append(flags, "-imacros", r.pass.dir+name)
 	}
-	head := []byte(r.Call.World.Anchors.Expand(string(entry.File(headFile).Data)))
+	head := r.headOf(entry, note)
 	text, ok, err := r.try(ctx, flags, r.source.BodyInput(head))
 	if !ok {
 		return nil, false, err
@@ -140,6 +152,7 @@ func (r *preambleRun) shortcut(ctx context.Context) ([]byte, bool, error) {
 		return nil, false, nil
 	}
 	r.evidence.observe(entry.Inputs, "")
+	r.observeTokens(body)
 	r.pass.record.Shortcut = "body only"
 	return r.source.Join(head, body), true, nil
 }
@@ -162,7 +175,7 @@ func (r *preambleRun) addMacros(ctx context.Context, entry *cache.Entry, note he
 	if unchanged, _ := r.Call.World.Holds(entry.Inputs); stopped != nil || !unchanged {
 		return false, stopped
 	}
-	note.Unusable = !ok || !slices.Equal(read, pptext.Paths([]byte(r.Call.World.Anchors.Expand(string(entry.File(headFile).Data)))))
+	note.Unusable = !ok || !slices.Equal(read, pptext.Paths(r.headOf(entry, note)))
 	if !note.Unusable {
 		// A macro that spells an anchored directory means that directory, wherever the checkout is.
 		entry.Inputs, _ = inputs.Merge(entry.Inputs, r.Call.World.Conditions(r.anchorsIn(func(dir string) bool { return contains(macros.System, dir) || contains(macros.User, dir) })...))

@@ -24,12 +24,11 @@ func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command)
 		return strings.HasPrefix(flag, "-include") || strings.HasPrefix(flag, "-imacros")
 	})
 	if !h.mayUseBackground() || h.host.IsClang || h.host.Inputs == nil || !filepath.IsAbs(h.host.Path) ||
-		h.traits.Positional || forcesInclude || h.history.Steps[n.id()].Noisy {
+		h.traits.Positional || h.included == (pptext.Sums{}) || forcesInclude || h.history.Steps[n.id()].Noisy {
 		return out, false, nil
 	}
-	// The prefix includes nothing, so where headers are searched for does not matter to it.
-	_, flags := plan.Extract(h.flags, "-I", "-isystem", "-iquote", "-x")
-	family := h.family("precompiled", &h.host.Tool, flags).Sum()
+	_, flags := plan.Extract(h.flags, "-x")
+	family := h.family("precompiled", &h.host.Tool, h.collapse(flags)).AddDigest(h.included.Tokens).Sum()
 	keyOf := func(prefix pptext.Prefix) digest.Digest {
 		return digest.NewKey("precompiled").AddDigest(family).AddDigest(prefix.Digest).Sum()
 	}
@@ -43,11 +42,12 @@ func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command)
 		}
 	}
 	if recurring, shared := h.recurring(family, prefixes, n); recurring.Length >= best.Length+worthPrecompiling {
-		if _, ok := pch.Body(h.text, recurring.Length); ok && !contains(pptext.Directives(h.text[:recurring.Length]), "#include") {
+		if _, ok := pch.Body(h.text, recurring.Length); ok {
 			config := h.Call.Config
 			pch.Start(pch.Order{
 				CacheDir: config.Dir, MaxSize: config.MaxSize, Key: keyOf(recurring), Length: recurring.Length,
 				Path: h.host.Path, Args: append([]string{h.host.Path}, flags...), Urgent: shared,
+				Cwd: h.Call.Cwd, Anchors: h.Call.World.Anchors, IncludedKey: h.includedKey, Included: h.included.Tokens,
 			}, h.Call.Cache.Store, h.artifact(input).path, h.env)
 		}
 	}

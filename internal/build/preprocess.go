@@ -3,12 +3,14 @@ package build
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/kernkiln/kernkiln/internal/call"
+	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/inputs"
 	"github.com/kernkiln/kernkiln/internal/plan"
 	"github.com/kernkiln/kernkiln/internal/pptext"
@@ -21,8 +23,10 @@ const neutralSource = "kernkiln-source.cu"
 // sourceText describes one pass's preprocessed text. Its Data is left on disk.
 type sourceText struct {
 	pptext.Text
-	sums  pptext.Sums
-	reach pptext.Reach
+	sums pptext.Sums
+	// prefixes end at the cuts.
+	prefixes []pptext.Prefix
+	reach    pptext.Reach
 	// named says that its front end must know the source's real name.
 	named bool
 	// placeFree says that neither the code nor the host compiler can ask where a token is.
@@ -96,6 +100,7 @@ func (b *build) preprocessWhole(ctx context.Context, p *pass, shared *preambleRu
 		return nil, out.failure()
 	}
 	b.upkeep.Go(func() {
+		b.observeTokens(raw)
 		if !out.silent() || !shared.keep(raw) {
 			b.recordIncludes(p, append([]string{p.path}, pptext.Paths(raw)...), nil, optionsAsSource(p.flags))
 		}
@@ -139,7 +144,8 @@ func (b *build) keepText(p *pass, raw []byte) error {
 		naming.Rename = b.paths.trim
 	}
 	text := pptext.Canonical(raw, naming)
-	source.reach = pptext.ReachOf(text.Data, b.paths.isLibrary)
+	source.prefixes = text.Prefixes()
+	source.reach = b.reachOf(text, source.prefixes)
 	// clang's names for lambdas and unnamed types hold their file and line.
 	source.placeFree = source.reach != pptext.Everywhere && !p.host.IsClang && !keeps
 	source.sums = pptext.Sum(text.Data, b.pinned(source))
@@ -147,12 +153,6 @@ func (b *build) keepText(p *pass, raw []byte) error {
 	if err := rewrite(made.path, text.Data); err != nil {
 		return err
 	}
-	b.upkeep.Go(func() {
-		if pptext.HoldsClock(raw) {
-			b.evidence.distrust("the source may use __DATE__, __TIME__ or __TIMESTAMP__")
-		}
-		b.evidence.tie(b.anchorsInTokens(raw)...)
-	})
 	if source.reach == pptext.Everywhere || keeps {
 		b.evidence.tie(b.places()...)
 	} else if source.reach == pptext.Libraries {
@@ -161,6 +161,32 @@ func (b *build) keepText(p *pass, raw []byte) error {
 	source.Text = pptext.Text{Body: text.Body, Cuts: text.Cuts, Headers: text.Headers}
 	b.artifacts.Store(port.File, made)
 	return nil
+}
+
+// reachOf remembers the answer for the longest prefix, which takes longer to find than all the rest of keepText.
+func (b *build) reachOf(text *pptext.Text, prefixes []pptext.Prefix) pptext.Reach {
+	if len(prefixes) > 0 {
+		head := prefixes[len(prefixes)-1]
+		key := digest.NewKey("askers").Add(call.Generation).AddDigest(head.Digest).Add(b.paths.libraries...).Sum()
+		var askers pptext.Askers
+		if known, ok := b.Call.Cache.Store.Get(key); !ok || json.Unmarshal(known, &askers) != nil {
+			askers = pptext.FindAskers(text.Data[:head.Length], b.paths.isLibrary)
+			known, _ = json.Marshal(askers) // plain data always encodes
+			b.Call.Cache.Store.Put(key, known)
+		}
+		if askers.Covers(text.Data[head.Length:]) {
+			return askers.Reach
+		}
+	}
+	return pptext.FindAskers(text.Data, b.paths.isLibrary).Reach
+}
+
+// observeTokens looks in newly preprocessed text for what ties the result to a time or a place.
+func (b *build) observeTokens(text []byte) {
+	if pptext.HoldsClock(text) {
+		b.evidence.distrust("the source may use __DATE__, __TIME__ or __TIMESTAMP__")
+	}
+	b.evidence.tie(b.anchorsInTokens(text)...)
 }
 
 func (b *build) anchorsInTokens(text []byte) []string {

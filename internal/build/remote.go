@@ -83,6 +83,7 @@ func (b *build) executeAnywhere(ctx context.Context, n *node, c command, dir str
 	if stage == nil {
 		return b.execute(ctx, n, c)
 	}
+	defer n.expected.Pause()()
 	before, began := n.record, time.Now()
 	onWorker, recall := context.WithCancel(ctx)
 	defer recall()

@@ -80,7 +80,7 @@ func (b *build) reuse(ctx context.Context, n *node, a *action) error {
 	if found, err := b.restore(n, usable, b.Call.Cache.Get); found || err != nil {
 		return err
 	}
-	release, waited := b.claim(ctx, usable[len(usable)-1])
+	release, waited := b.claim(ctx, n, usable[len(usable)-1])
 	if waited {
 		if found, err := b.restore(n, usable, b.Call.Cache.Get); found || err != nil {
 			release()

@@ -15,8 +15,11 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/background"
+	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/digest"
+	"github.com/kernkiln/kernkiln/internal/inputs"
 	"github.com/kernkiln/kernkiln/internal/machine"
 	"github.com/kernkiln/kernkiln/internal/pptext"
 	"github.com/kernkiln/kernkiln/internal/proc"
@@ -36,6 +39,10 @@ type Order struct {
 	// Path and Args run the compiler, given an input and an output.
 	Path string
 	Args []string
+	Cwd  string
+	// The entry at IncludedKey must still identify the text's headers as Included once they have been read.
+	Anchors               anchor.Set
+	IncludedKey, Included digest.Digest
 	// Urgent says that other sources of a running build are about to need it.
 	Urgent bool
 }
@@ -97,11 +104,18 @@ func Make(args []string) error {
 		return err
 	}
 	var said bytes.Buffer
-	cmd := &exec.Cmd{Path: order.Path, Args: append(order.Args, "-x", "c++-header", header, "-o", header+".gch"), Env: work.Environ(os.Environ()), Stdout: &said, Stderr: &said}
+	cmd := &exec.Cmd{Path: order.Path, Dir: order.Cwd, Args: append(order.Args, "-x", "c++-header", header, "-o", header+".gch"), Env: work.Environ(os.Environ()), Stdout: &said, Stderr: &said}
 	result, err := proc.Run(context.Background(), cmd, proc.Watch{Timeout: timeLimit})
 	made, missing := os.ReadFile(header + ".gch")
 	if _, gone := os.Stat(work.Path); gone != nil {
 		return gone // the cache has been removed, and must not come back
+	}
+	if err := os.Chdir(order.Cwd); err != nil {
+		return err
+	}
+	entries := cache.Cache{Store: items, World: &inputs.World{Anchors: order.Anchors, Store: items}}
+	if entry, ok := entries.Get(order.IncludedKey); !ok || !strings.HasPrefix(entry.Note, string(order.Included[:])) {
+		return errors.New("a header has changed")
 	}
 	// A compile with the header would not repeat what was said here.
 	if err != nil || result.Status != 0 || said.Len() > 0 || missing != nil {

@@ -2,16 +2,19 @@ package pptext
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 )
 
+var moduleMacro = regexp.MustCompile(`^(#define (?:__NV_MODULE_ID|_NV_ANON_NAMESPACE)) \w+`)
+
 // Directives returns the host text's live directives, other than markers and pragmas.
-// Preprocessing these alone reads every header that compiling the text would.
+// Preprocessing these alone reads every header that compiling the text would. The module id is left out.
 func Directives(host []byte) []byte {
 	var directives []byte
 	for line := range walkLive(host) {
 		if text := bytes.TrimLeft(line.Text, " \t"); !line.IsMarker && bytes.HasPrefix(text, []byte("#")) && !bytes.HasPrefix(text, []byte("#pragma")) {
-			directives = append(directives, text...)
+			directives = append(directives, moduleMacro.ReplaceAll(text, []byte("$1 module"))...)
 		}
 	}
 	return directives

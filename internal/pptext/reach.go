@@ -22,14 +22,35 @@ const (
 
 var placeBuiltins = []string{"__builtin_LINE", "__builtin_COLUMN", "__builtin_FILE", "__builtin_FILE_NAME", "__builtin_source_location"}
 
-// ReachOf follows the built-ins that give a place. In a default argument they give the
+// Askers are the names through which some code asks for places, and how far that reaches.
+type Askers struct {
+	Reach Reach
+	Names []string
+}
+
+// Covers reports whether more text can follow without changing the answer.
+func (a Askers) Covers(more []byte) bool {
+	mentioned := func(name string) bool { return cpp.Mentions(asString(more), name) }
+	return a.Reach == Everywhere || !slices.ContainsFunc(placeBuiltins, mentioned) && !slices.ContainsFunc(a.Names, mentioned)
+}
+
+// FindAskers follows the built-ins that give a place. In a default argument they give the
 // caller's, so the function's name is followed in turn. Thrust has such functions, but while
 // no file outside a library names one, only the libraries' places can reach the code.
-func ReachOf(data []byte, isLibrary func(file string) bool) Reach {
+func FindAskers(data []byte, isLibrary func(file string) bool) Askers {
 	text := asString(data)
-	names := slices.DeleteFunc(slices.Clone(placeBuiltins), func(name string) bool { return !strings.Contains(text, name) })
+	var names []string
+	const stem = "builtin_" // without the underscores, which are so common that they slow the search
+	for rest, found := text, true; found; {
+		_, rest, found = strings.Cut(rest, stem)
+		for _, name := range placeBuiltins {
+			if strings.HasPrefix(rest, name[len("__"+stem):]) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
 	if len(names) == 0 {
-		return Nowhere
+		return Askers{}
 	}
 	names = append(names, "source_location")
 	inLibrary := libraryTest(data, isLibrary)
@@ -42,14 +63,14 @@ func ReachOf(data []byte, isLibrary func(file string) bool) Reach {
 			asksPlace := slices.Contains(placeBuiltins, names[i]) || strings.HasPrefix(text[at:], "source_location::current")
 			switch {
 			case !inLibrary(at), assigned && function == "" && asksPlace: // a member's initializer, or an operator
-				return Everywhere
+				return Askers{Reach: Everywhere}
 			// current is too common a name to follow, and is reached only through source_location.
 			case function != "" && !slices.Contains(names, function) && (function != "current" || !slices.Contains(placeBuiltins, names[i])):
 				names = append(names, function)
 			}
 		}
 	}
-	return Libraries
+	return Askers{Libraries, names}
 }
 
 func libraryTest(data []byte, isLibrary func(string) bool) func(offset int) bool {

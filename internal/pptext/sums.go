@@ -86,3 +86,12 @@ func Prefixes(text []byte, offsets []int) []Prefix {
 	}
 	return prefixes
 }
+
+// Prefixes returns the prefix that ends at each cut.
+func (t *Text) Prefixes() []Prefix {
+	offsets := make([]int, len(t.Cuts))
+	for i, cut := range t.Cuts {
+		offsets[i] = cut.Offset
+	}
+	return Prefixes(t.Data, offsets)
+}

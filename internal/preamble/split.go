@@ -134,7 +134,7 @@ func moved(line cpp.Line, dir string) string {
 }
 
 // sourceMark stands for the source's name in a kept head.
-const sourceMark = "\"\x00source\""
+const sourceMark = "\x00"
 
 func (s *Source) marker() []byte { return []byte(`"` + pptext.Escape(s.path) + `"`) }
 
@@ -158,7 +158,7 @@ func (s *Source) HeadText(whole []byte) (text []byte, length int, ok bool) {
 		}
 	}
 	head := whole[:end]
-	return bytes.ReplaceAll(head, s.marker(), []byte(sourceMark)), end, !pptext.TokensHold(head, string(s.marker()))
+	return bytes.ReplaceAll(head, s.marker(), []byte(sourceMark)), end, !pptext.TokensHold(head, string(s.marker())) && !bytes.Contains(head, []byte(sourceMark))
 }
 
 // BodyInput is what to preprocess under the saved macros. The head is there, skipped,
@@ -195,5 +195,8 @@ func (s *Source) BodyText(output []byte) ([]byte, bool) {
 
 // Join returns the text that preprocessing the whole source would have given.
 func (s *Source) Join(headText, bodyText []byte) []byte {
-	return append(bytes.ReplaceAll(headText, []byte(sourceMark), s.marker()), bodyText...)
+	parts := bytes.Split(headText, []byte(sourceMark))
+	last := len(parts) - 1
+	parts[last] = slices.Concat(parts[last], bodyText)
+	return bytes.Join(parts, s.marker())
 }

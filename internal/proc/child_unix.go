@@ -41,7 +41,13 @@ func (c child) Wait() Exit {
 	if state == nil {
 		return Exit{Status: 1}
 	}
-	return ExitOf(state.Sys().(syscall.WaitStatus), state.SysUsage().(*syscall.Rusage))
+	usage := state.SysUsage().(*syscall.Rusage)
+	// A child's peak starts from its parent's, so a lower one is not known.
+	var own syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &own) == nil && usage.Maxrss <= own.Maxrss {
+		usage.Maxrss = 0
+	}
+	return ExitOf(state.Sys().(syscall.WaitStatus), usage)
 }
 
 // ExitOf reads the results of wait4.

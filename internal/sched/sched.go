@@ -3,9 +3,11 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +19,8 @@ type Request struct {
 	Memory int64
 	// Alone waits until nothing else runs, and keeps it so.
 	Alone bool
+	// Brief work never waits for a stage that is only expected.
+	Brief bool
 }
 
 // Scheduler is one call's view of the machine.
@@ -26,6 +30,7 @@ type Scheduler struct {
 
 	mu          sync.Mutex
 	waiting     []*waiter
+	expected    []*Expectation
 	dispatching bool
 	released    chan struct{}
 }
@@ -33,6 +38,14 @@ type Scheduler struct {
 type waiter struct {
 	Request
 	granted chan *Slot
+}
+
+// rank puts brief work first, since the expected stages may be waiting for it.
+func (w *waiter) rank() time.Duration {
+	if w.Brief {
+		return w.Priority + 24*time.Hour
+	}
+	return w.Priority
 }
 
 // Slot is leave to run one stage.
@@ -47,6 +60,28 @@ func New(dir string, jobs int, makeflags string) *Scheduler {
 	s := &Scheduler{tokens: joinJobserver(makeflags), released: make(chan struct{}, 1)}
 	s.table = newTable(dir, jobs, s.tokens != nil)
 	return s
+}
+
+// Expectation is a stage that is being prepared, and may soon ask for a slot. While it stands, a
+// lesser stage leaves one free. A stage on the longest path would otherwise lose its place
+// whenever it paused to look in the cache.
+type Expectation struct {
+	priority time.Duration
+	pauses   atomic.Int32
+}
+
+// Expect starts an expectation.
+func (s *Scheduler) Expect(priority time.Duration) *Expectation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.expected = append(s.expected, &Expectation{priority: priority})
+	return s.expected[len(s.expected)-1]
+}
+
+// Pause lifts the expectation while the stage waits or runs, or for good.
+func (e *Expectation) Pause() (resume func()) {
+	e.pauses.Add(1)
+	return func() { e.pauses.Add(-1) }
 }
 
 // Acquire waits for a slot. It fails only when ctx is done.
@@ -113,8 +148,14 @@ func (s *Scheduler) grant(turn *turn) time.Duration {
 		s.tokens.give()
 		return 0
 	}
-	best := slices.MaxFunc(s.waiting, func(a, b *waiter) int { return int((a.Priority - b.Priority) / time.Microsecond) })
-	seat, wait := s.table.admit(turn, best.Request)
+	best := slices.MaxFunc(s.waiting, func(a, b *waiter) int { return cmp.Compare(a.rank(), b.rank()) })
+	ahead := 0
+	for _, e := range s.expected {
+		if e.priority > best.Priority && e.pauses.Load() == 0 && !best.Brief {
+			ahead++
+		}
+	}
+	seat, wait := s.table.admit(turn, best.Request, ahead)
 	if wait == 0 {
 		s.remove(best)
 		best.granted <- &Slot{s, seat}

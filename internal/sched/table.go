@@ -67,15 +67,15 @@ type seat struct {
 	turn *turn
 }
 
-// admit seats a request and ends the turn, or says how long to wait.
-func (t *table) admit(turn *turn, request Request) (*seat, time.Duration) {
+// admit seats a request and ends the turn, or says how long to wait. It leaves room for the stages ahead.
+func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Duration) {
 	if int(t.own.Load()) >= t.jobs {
 		return nil, time.Second // a release wakes the scheduler
 	}
 	free, busy := t.survey()
 	running := max(len(busy), int(t.own.Load()))
 	wait := time.Duration(0)
-	if running >= t.jobs {
+	if running+ahead >= t.jobs {
 		wait = pollForSlot
 	} else if running > 0 && (request.Alone || !t.fits(request.Memory, busy)) {
 		wait = pollForMemory
