@@ -59,10 +59,10 @@ func FindAskers(data []byte, isLibrary func(file string) bool) Askers {
 			if strings.HasPrefix(text[strings.LastIndexByte(text[:at], '\n')+1:], "# ") {
 				continue
 			}
-			function, assigned := defaultArgumentOf(text[:at])
+			function := defaultArgumentOf(text[:at])
 			asksPlace := slices.Contains(placeBuiltins, names[i]) || strings.HasPrefix(text[at:], "source_location::current")
 			switch {
-			case !inLibrary(at), assigned && function == "" && asksPlace: // a member's initializer, or an operator
+			case !inLibrary(at), function == "" && asksPlace: // it may be a member's initializer, or an operator's argument
 				return Askers{Reach: Everywhere}
 			// current is too common a name to follow, and is reached only through source_location.
 			case function != "" && !slices.Contains(names, function) && (function != "current" || !slices.Contains(placeBuiltins, names[i])):
@@ -87,30 +87,25 @@ func libraryTest(data []byte, isLibrary func(string) bool) func(offset int) bool
 }
 
 // defaultArgumentOf looks back from the end of before, within its statement, for a
-// parameter list in which an "=" precedes that point.
-func defaultArgumentOf(before string) (function string, assigned bool) {
-	nesting := 0
+// parameter list in which an "=" precedes that point. It returns the function's name, or empty.
+func defaultArgumentOf(before string) string {
+	nesting, assigned := 0, false
 	for i := len(before) - 1; i > 0; i-- {
 		switch c := before[i]; {
-		case c == ')' || c == '}' && before[i-1] == '{':
+		case c == ';':
+			return ""
+		case c == ')' || c == '}':
 			nesting++
 		case nesting > 0 && (c == '(' || c == '{'):
 			nesting--
-		case c == ';' || c == '}' && nesting == 0:
-			return "", assigned
-		case c == '{' && !assigned && !cpp.IsIdentifierByte(before[i-1]) && !strings.HasSuffix(strings.TrimRight(before[:i], " "), "="):
-			return "", false
 		case nesting > 0:
-		case c == '=' && !strings.ContainsRune("=!<>", rune(before[i-1])) && (i+1 == len(before) || before[i+1] != '='):
+		case c == '=':
 			assigned = true
 		case c == '(' && assigned:
-			if name := cpp.LastIdentifier(strings.TrimRight(before[:i], " \n")); name != "if" && name != "for" && name != "while" {
-				return name, true
-			}
-			return "", false
+			return cpp.LastIdentifier(strings.TrimRight(before[:i], " \n"))
 		}
 	}
-	return "", assigned
+	return ""
 }
 
 // TokensHold reports whether wanted occurs outside the markers, as a path does in __FILE__.
