@@ -40,13 +40,12 @@ type Stage struct {
 // Result is a stage that succeeded on a worker.
 type Result struct {
 	*reapi.Outcome
-	// Left names every file that was in its directory at the end.
+	// Left names every file that it left in its directory, declared or not.
 	Left []string
 }
 
 // The files that a stage's directory has on a worker, beside its own.
 const (
-	toolPrefix  = "kernkiln-tool-"
 	sumsFile    = "kernkiln-sums"
 	listingFile = "kernkiln-listing"
 )
@@ -98,7 +97,8 @@ func (s *Server) Run(ctx context.Context, stage *Stage) *Result {
 		return nil
 	}
 	s.succeeded(connection, execution)
-	return &Result{outcome, strings.Fields(string(outcome.Files[listingFile]))}
+	left := strings.Fields(string(outcome.Files[listingFile]))
+	return &Result{outcome, slices.DeleteFunc(left, func(name string) bool { return action.Inputs[name].Load != nil })}
 }
 
 func (s *Server) actionFor(stage *Stage) (*reapi.Action, error) {
@@ -119,7 +119,7 @@ func (s *Server) actionFor(stage *Stage) (*reapi.Action, error) {
 		}
 		there := s.onWorker(stage, path)
 		if s.config.Remote.UploadTools {
-			name := toolPrefix + filepath.Base(path)
+			name := filepath.Base(path)
 			action.Inputs[name], there = reapi.Input{Blob: reapi.Blob{Ref: ref, Load: func() ([]byte, error) { return os.ReadFile(path) }}, Executable: true}, "./"+name
 		} else {
 			sums = fmt.Appendf(sums, "%s  %s\n", ref.Digest, there)
@@ -135,10 +135,10 @@ func (s *Server) actionFor(stage *Stage) (*reapi.Action, error) {
 	return action, nil
 }
 
-// onWorker returns where a worker has a file of the toolkit.
+// onWorker returns where a worker has a file of the toolkit. A tool keeps its name, which ptxas writes in the cubin.
 func (s *Server) onWorker(stage *Stage, path string) string {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
+	if real, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(real, filepath.Base(path))
 	}
 	if relative, inside := anchor.Under(stage.Toolkit, path); inside {
 		return filepath.Join(cmp.Or(s.config.Remote.Toolkit, stage.Toolkit), relative)
