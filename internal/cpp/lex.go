@@ -52,7 +52,7 @@ func Skip(text []byte, at int) int {
 	case '/':
 		return skipComment(text, at)
 	case '\'':
-		if word := LastIdentifier(text[:at]); len(word) > 0 && !isLiteralPrefix(word) && at+1 < len(text) && IsIdentifierByte(text[at+1]) {
+		if endsInNumber(text[:at]) && at+1 < len(text) && IsIdentifierByte(text[at+1]) {
 			return at + 1 // a digit separator
 		}
 	case '"':
@@ -73,6 +73,17 @@ func Skip(text []byte, at int) int {
 		}
 	}
 	return len(text)
+}
+
+// endsInNumber tells 1'000 from the apostrophe in "#error don't", which opens a literal.
+func endsInNumber(text []byte) bool {
+	const longest = 256
+	start := len(text)
+	for start > max(0, len(text)-longest) && (IsIdentifierByte(text[start-1]) || text[start-1] == '\'' || text[start-1] == '.') {
+		start--
+	}
+	word := bytes.TrimLeft(text[start:], ".")
+	return len(word) > 0 && '0' <= word[0] && word[0] <= '9'
 }
 
 func isLiteralPrefix(word []byte) bool {
