@@ -20,7 +20,7 @@ func (p *Plan) Rewrite() error {
 		if err := p.check(step); err != nil {
 			return err
 		}
-		if slices.Contains(step.Args, "--gen_module_id_file") {
+		if step.Written(".module_id").File != nil && slices.Contains(step.Args, "--gen_module_id_file") {
 			steps = append(steps, separateModuleID(step))
 		}
 		steps = append(steps, step)
