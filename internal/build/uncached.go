@@ -39,7 +39,11 @@ func (b *build) runUncached(ctx context.Context, n *node) error {
 		}
 		args = slices.Concat(args, b.paths.prefixMaps(), []string{"-fdebug-prefix-map=" + dir + "=" + stableDir})
 	}
-	out, err := b.execute(ctx, n, command{path: path, name: program, args: args})
+	run := command{path: path, name: program, args: args}
+	if n.Kind == plan.Nvlink {
+		run.env = []string{b.Work.ShortTemp()}
+	}
+	out, err := b.execute(ctx, n, run)
 	n.stdout, n.stderr = strings.ReplaceAll(out.stdout, dir, ""), b.paths.untrim(strings.ReplaceAll(out.stderr, dir, ""))
 	for file, target := range targets {
 		if info, missing := os.Lstat(target); out.Status != 0 && missing == nil && info.Mode().IsRegular() {

@@ -78,6 +78,9 @@ func (d *driver) plain(ctx context.Context, why *plan.Unsupported) (int, error) 
 	run := func(words []string, stdout, stderr io.Writer) (proc.Result, error) {
 		cmd := exec.Command(d.Call.Compiler, words...)
 		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = d.Work.Environ(os.Environ()), os.Stdin, stdout, stderr
+		if d.Call.Command.Links() && d.Call.Command.Has("dlink-time-opt", "lto") {
+			cmd.Env = append(cmd.Env, d.Work.ShortTemp())
+		}
 		result, err := proc.Run(ctx, cmd, watch)
 		if result.Ended != 0 || result.Signal != 0 {
 			d.removeUnfinished()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -37,6 +38,7 @@ type Dir struct {
 
 	real   string
 	lock   *flock.Flock
+	opened sync.Once
 	handle *os.File
 }
 
@@ -83,13 +85,28 @@ func create(parent string) (*Dir, error) {
 		dir.Remove()
 		return nil, err
 	}
-	if !isPlain(path) && machine.OwnsProc() {
-		if dir.handle, err = os.Open(path); err == nil {
-			dir.Path = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), dir.handle.Fd())
-		}
+	if !isPlain(path) {
+		dir.Path = dir.shortPath()
 	}
 	return dir, nil
 }
+
+// shortPath names the directory through /proc, where there is one.
+func (d *Dir) shortPath() string {
+	d.opened.Do(func() {
+		if machine.OwnsProc() {
+			d.handle, _ = os.Open(d.real)
+		}
+	})
+	if d.handle == nil {
+		return d.real
+	}
+	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), d.handle.Fd())
+}
+
+// ShortTemp is an assignment for whatever runs nvlink. That of CUDA 12.0 fails at link-time
+// optimization, with "elfLink internal error", once TMPDIR has about 60 characters.
+func (d *Dir) ShortTemp() string { return "TMPDIR=" + d.shortPath() }
 
 func isPlain(path string) bool {
 	return len(path) < 160 && !strings.ContainsFunc(path, func(r rune) bool {
