@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -108,7 +109,7 @@ func (c *Call) Key() digest.Digest {
 	if c.Root.Marked {
 		mode += ", in a project"
 	}
-	return digest.NewKey("call").Add(Generation, mode, c.Place(), c.World.Anchors.Collapse(c.Compiler)).
+	return digest.NewKey("call").Add(Generation, mode, strconv.Itoa(len(c.Command.Outputs())), c.Place(), c.World.Anchors.Collapse(c.Compiler)).
 		Add(c.Flags()...).Add(c.Environment()...).Sum()
 }
 
