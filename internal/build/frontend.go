@@ -152,8 +152,8 @@ func (f *frontEnd) snapshotRequest(dir string) *snapshot.Request {
 	for _, port := range f.node.Reads {
 		request.Files[port.Name] = f.artifact(port).digest
 	}
-	recurring, _ := f.recurring(request.Family, request.Prefixes, f.node)
-	request.Recurring = recurring.Length
+	recurring, shared := f.recurring(request.Family, request.Prefixes, f.node)
+	request.Recurring, request.Shared = recurring.Length, shared
 	return request
 }
 

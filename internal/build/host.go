@@ -36,6 +36,7 @@ type hostCompile struct {
 	// included identifies the headers that the text includes, and includedKey finds the entry that says so.
 	included    pptext.Sums
 	includedKey digest.Digest
+	noisyKey    digest.Digest
 }
 
 var archMacros = []string{"__CUDA_ARCH__", "__CUDA_ARCH_LIST__"}
@@ -186,6 +187,7 @@ func (h *hostCompile) run(ctx context.Context, dir string) (output, error) {
 	out, done, err := h.runPrecompiled(ctx, dir, c)
 	if !done && err == nil {
 		out, err = h.execute(ctx, n, c)
+		h.noteNoise(out)
 	}
 	out.stdout, out.stderr = strings.ReplaceAll(out.stdout, dir, ""), strings.ReplaceAll(out.stderr, dir, "")
 	if target := dir + n.Writes[0].Name; err == nil && out.Status == 0 && mode == "-S" {

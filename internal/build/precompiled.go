@@ -29,6 +29,11 @@ func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command)
 	}
 	_, flags := plan.Extract(h.flags, "-x")
 	family := h.family("precompiled", &h.host.Tool, h.collapse(flags)).AddDigest(h.included.Tokens).Sum()
+	// Where the last attempt was lost to a warning, the next source of the project will have one too.
+	h.noisyKey = digest.NewKey("noisy").AddDigest(family).Sum()
+	if noisy, _ := h.Call.Cache.Store.Get(h.noisyKey); len(noisy) > 0 {
+		return out, false, nil
+	}
 	keyOf := func(prefix pptext.Prefix) digest.Digest {
 		return digest.NewKey("precompiled").AddDigest(family).AddDigest(prefix.Digest).Sum()
 	}
@@ -66,4 +71,11 @@ func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command)
 		return out, true, err
 	}
 	return out, false, rewrite(dir+input.Name, h.text)
+}
+
+// noteNoise remembers whether a whole run that succeeded printed anything.
+func (h *hostCompile) noteNoise(out output) {
+	if h.noisyKey != (digest.Digest{}) && out.Status == 0 {
+		h.Call.Cache.Store.Put(h.noisyKey, []byte(out.stderr[:min(len(out.stderr), 1)]))
+	}
 }

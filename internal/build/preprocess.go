@@ -144,7 +144,7 @@ func (b *build) keepText(p *pass, raw []byte) error {
 		naming.Rename = b.paths.trim
 	}
 	text := pptext.Canonical(raw, naming)
-	source.prefixes = text.Prefixes()
+	source.prefixes = pptext.Prefixes(text.Data, text.Cuts)
 	source.reach = b.reachOf(text, source.prefixes)
 	// clang's names for lambdas and unnamed types hold their file and line.
 	source.placeFree = source.reach != pptext.Everywhere && !p.host.IsClang && !keeps

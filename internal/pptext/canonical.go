@@ -2,23 +2,21 @@ package pptext
 
 import (
 	"bytes"
-	"strings"
+	"cmp"
 )
 
-// Text is a source's preprocessed text, in the form that the front ends are given.
-// Its head, the leading includes, says nothing of the source's name or comments, so
-// that the work done on it can serve other files and later versions of this one.
+// Text is a source's preprocessed text, in the form that the front ends are given. Its head,
+// the leading includes, names only the files that have tokens, and each only from its first.
+// So a.cu through a.cuh and b.cu through b.cuh have the same head up to the end of the header
+// that both include first, and the work done on it can serve both.
 type Text struct {
 	Data []byte
 	// Body is the offset at which the head ends.
 	Body int
-	// Cuts are the places in the head at which an include of the source itself has ended.
-	Cuts    []Cut
+	// Cuts are the offsets in the head at which no include is open.
+	Cuts    []int
 	Headers []Header
 }
-
-// Cut is a place in the head, and how many of the Headers came before it.
-type Cut struct{ Offset, Headers int }
 
 // Header is an included file.
 type Header struct {
@@ -26,6 +24,8 @@ type Header struct {
 	System bool
 	// Bytes is how much text its first inclusion brought, and Depth is 1 if the source itself included it.
 	Bytes, Depth int
+	// Part counts from 1 the stretch between cuts in which it first has a marker; it is 0 for none.
+	Part int
 }
 
 // Naming says which names a Text is to hold.
@@ -40,10 +40,11 @@ type Naming struct {
 
 // Canonical rewrites a preprocessor's output. Every token keeps its file and line.
 func Canonical(raw []byte, naming Naming) *Text {
-	c := canonicalizer{naming: naming, text: &Text{Data: make([]byte, 0, len(raw)+1024), Body: -1}, seen: map[string]bool{}, renamed: map[string]string{}}
+	c := canonicalizer{naming: naming, text: &Text{Data: make([]byte, 0, len(raw)+1024), Body: -1}, index: map[string]int{}, renamed: map[string]string{}}
 	for line := range Walk(raw) {
 		if line.Offset == 0 {
-			c.source = line.File
+			c.headName = cmp.Or(naming.Head, c.rename(line.File))
+			c.text.Data = AppendMarker(c.text.Data, 1, c.headName, "")
 		}
 		c.noteHeader(line)
 		if c.text.Body < 0 {
@@ -62,59 +63,63 @@ func Canonical(raw []byte, naming Naming) *Text {
 }
 
 type canonicalizer struct {
-	naming  Naming
-	text    *Text
-	source  string
-	seen    map[string]bool
+	naming   Naming
+	text     *Text
+	headName string
+	// index finds each file among the text's Headers.
+	index   map[string]int
 	renamed map[string]string
-	open    []openHeader
-	// elsewhere says that the last marker written named a file other than the source.
-	elsewhere bool
+	open    []openFile
+	// copying is the depth of the include that is being copied whole, or 0.
+	copying int
 }
 
-type openHeader struct{ index, offset int }
+type openFile struct {
+	file, flags string
+	offset      int
+	first       bool
+}
 
 func (c *canonicalizer) noteHeader(line *Line) {
-	headers := &c.text.Headers
 	switch {
-	case line.Enters && (c.seen[line.File] || isPseudoFile(line.File)):
-		c.open = append(c.open, openHeader{index: -1})
 	case line.Enters:
-		c.seen[line.File] = true
-		c.open = append(c.open, openHeader{len(*headers), line.Offset})
-		*headers = append(*headers, Header{Path: Unescape(line.File), System: line.System, Depth: line.Depth})
+		_, seen := c.index[line.File]
+		first := !seen && !isPseudoFile(line.File)
+		c.open = append(c.open, openFile{line.File, line.flags(), line.Offset, first})
+		if first {
+			c.index[line.File] = len(c.text.Headers)
+			c.text.Headers = append(c.text.Headers, Header{Path: Unescape(line.File), System: line.System, Depth: line.Depth})
+		}
 	case line.Leaves && len(c.open) > 0:
 		last := c.open[len(c.open)-1]
-		if c.open = c.open[:len(c.open)-1]; last.index >= 0 {
-			(*headers)[last.index].Bytes = line.Offset - last.offset
+		if c.open = c.open[:len(c.open)-1]; last.first {
+			c.text.Headers[c.index[last.file]].Bytes = line.Offset - last.offset
 		}
+	}
+}
+
+func (c *canonicalizer) notePart(file string) {
+	if i, ok := c.index[file]; ok && c.text.Headers[i].Part == 0 {
+		c.text.Headers[i].Part = len(c.text.Cuts) + 1
 	}
 }
 
 func (c *canonicalizer) addToHead(line *Line) {
 	t := c.text
 	switch {
-	case line.Depth > 0 || line.IsMarker && isPseudoFile(line.File):
-		c.add(line)
-		c.elsewhere = true
-	case line.IsMarker && line.File == c.source:
-		if line.Leaves {
-			t.Data = AppendMarker(t.Data, 1, c.headName(), " 2")
-		} else if line.Offset == 0 || c.elsewhere {
-			t.Data = AppendMarker(t.Data, 1, c.headName(), "")
-		} else {
-			return
+	case line.Depth < c.copying:
+		t.Data = AppendMarker(t.Data, 1, c.headName, " 2")
+		t.Cuts, c.copying = append(t.Cuts, len(t.Data)), 0
+	case c.copying > 0:
+		if c.add(line); line.Enters {
+			c.notePart(line.File)
 		}
-		if c.elsewhere = false; line.Offset > 0 {
-			t.Cuts = append(t.Cuts, Cut{len(t.Data), len(t.Headers)})
-		}
-	case line.IsMarker && strings.HasSuffix(line.File, "//"): // gcc's note of its directory, which no front end reads
-	case line.IsMarker:
-		t.Body = len(t.Data)
-		c.add(line)
-	case line.IsBlank():
-	default:
-		if !bytes.HasPrefix(line.Text, []byte("#pragma")) {
+	case !line.IsMarker && !line.IsBlank():
+		if line.Depth > 0 {
+			entered := c.open[len(c.open)-1]
+			t.Data, c.copying = AppendMarker(t.Data, 1, c.rename(entered.file), entered.flags), line.Depth
+			c.notePart(entered.file)
+		} else if !bytes.HasPrefix(line.Text, []byte("#pragma")) {
 			t.Body = len(t.Data)
 		}
 		flags := ""
@@ -123,13 +128,6 @@ func (c *canonicalizer) addToHead(line *Line) {
 		}
 		t.Data = append(AppendMarker(t.Data, line.Number, c.rename(line.File), flags), line.Text...)
 	}
-}
-
-func (c *canonicalizer) headName() string {
-	if c.naming.Head != "" {
-		return c.naming.Head
-	}
-	return c.rename(c.source)
 }
 
 func (c *canonicalizer) add(line *Line) {

@@ -3,7 +3,6 @@ package pptext
 import (
 	"bytes"
 	"regexp"
-	"slices"
 )
 
 var moduleMacro = regexp.MustCompile(`^(#define (?:__NV_MODULE_ID|_NV_ANON_NAMESPACE)) \w+`)
@@ -34,14 +33,12 @@ func Pragmas(host []byte) [][]byte {
 // HostCuts finds, in the host text that cudafe++ made of t, where each of t's cuts lies:
 // at the first marker of a file that comes later. rename is the one that t was made with.
 func (t *Text) HostCuts(host []byte, rename func(string) string) []int {
-	cutOf := map[string]int{}
-	for i, cut := range slices.Backward(t.Cuts) {
-		for _, header := range t.Headers[:cut.Headers] {
-			cutOf[Escape(rename(header.Path))] = i
-		}
+	partOf := map[string]int{}
+	for _, header := range t.Headers {
+		partOf[Escape(rename(header.Path))] = header.Part
 	}
 	var offsets []int
-	first, reached := "", 0
+	first, reached := "", 1
 	for line := range walkLive(host) {
 		if line.Offset == 0 {
 			first = line.File
@@ -49,12 +46,12 @@ func (t *Text) HostCuts(host []byte, rename func(string) string) []int {
 		if !line.IsMarker || line.File == first {
 			continue
 		}
-		cut, inHead := cutOf[line.File]
-		if !inHead {
+		part := partOf[line.File]
+		if part == 0 {
 			return append(offsets, line.Offset)
 		}
-		if cut > reached {
-			offsets, reached = append(offsets, line.Offset), cut
+		if part > reached {
+			offsets, reached = append(offsets, line.Offset), part
 		}
 	}
 	return offsets

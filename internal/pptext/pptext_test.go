@@ -54,8 +54,13 @@ func TestCanonicalKeepsEveryTokensPlace(t *testing.T) {
 func TestHeadsAreSharedAcrossNamesAndComments(t *testing.T) {
 	other := strings.NewReplacer("a.cu", "b.cu", "\n\n\n# 1 \"h.h\"", "\n# 30 \"b.cu\"\n# 1 \"h.h\"", "# 4 ", "# 31 ").Replace(sample)
 	a, b := Canonical([]byte(sample), Naming{Head: "neutral"}), Canonical([]byte(other), Naming{Head: "neutral"})
-	if len(a.Prefixes()) != 2 || !slices.Equal(a.Prefixes(), b.Prefixes()) {
-		t.Errorf("the prefixes are %v and %v", a.Prefixes(), b.Prefixes())
+	if len(a.Cuts) != 2 || !slices.Equal(a.Cuts, b.Cuts) || !bytes.HasPrefix(b.Data, a.Data[:a.Cuts[1]]) {
+		t.Errorf("the heads are\n%s\nand\n%s", a.Data, b.Data)
+	}
+	wrapped := strings.Replace(other, "# 1 \"h.h\" 1\nint h;\n", "# 1 \"b.cuh\" 1\n\n# 1 \"h.h\" 1\nint h;\n# 3 \"b.cuh\" 2\nint b;\n", 1)
+	c := Canonical([]byte(wrapped), Naming{Head: "neutral"})
+	if !bytes.HasPrefix(c.Data, a.Data[:a.Cuts[1]]) || !slices.Equal(places(c.Data), places([]byte(wrapped))) {
+		t.Errorf("through a header of its own, the head is\n%s", c.Data)
 	}
 }
 
@@ -162,7 +167,7 @@ func FuzzText(f *testing.F) {
 		text := Canonical(raw, Naming{Head: "neutral"})
 		text.ExternalFunctions()
 		text.HasUnnamedNamespace()
-		text.Prefixes()
+		Prefixes(text.Data, text.Cuts)
 		Prefixes(raw, text.HostCuts(raw, strings.ToLower))
 		FindAskers(raw, func(file string) bool { return file == "lib" })
 		SumHost(raw, nil)

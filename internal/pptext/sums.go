@@ -74,24 +74,18 @@ type Prefix struct {
 	Digest digest.Digest
 }
 
+// closeCuts is the distance under which two prefixes are not worth telling apart.
+const closeCuts = 16 << 10
+
 // Prefixes returns the digest of text up to each of the rising offsets, in one pass.
 func Prefixes(text []byte, offsets []int) []Prefix {
 	hash, from := sha256.New(), 0
 	var prefixes []Prefix
-	for _, offset := range offsets {
-		if offset > from {
+	for i, offset := range offsets {
+		if offset >= from+closeCuts || offset > from && i == len(offsets)-1 {
 			hash.Write(text[from:offset])
 			prefixes, from = append(prefixes, Prefix{offset, digest.Digest(hash.Sum(nil))}), offset
 		}
 	}
 	return prefixes
-}
-
-// Prefixes returns the prefix that ends at each cut.
-func (t *Text) Prefixes() []Prefix {
-	offsets := make([]int, len(t.Cuts))
-	for i, cut := range t.Cuts {
-		offsets[i] = cut.Offset
-	}
-	return Prefixes(t.Data, offsets)
 }

@@ -18,6 +18,8 @@ import (
 // held is a front end paused within the prefix of its input.
 type held struct {
 	tracee
+	// reached is how much of its input it has read.
+	reached int
 	// read has the digests of the other files that it has opened, which a request must match.
 	read map[string]digest.Digest
 	// written is what it has left in its directory, its streams included.
@@ -111,11 +113,16 @@ func (h *held) runTo(request *Request, length int64) error {
 		case unix.SYS_CLONE, unix.SYS_CLONE3, unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_EXECVE:
 			return errors.New("the front end starts a thread or a program")
 		}
+		name := filepath.Base(opening)
+		sum, given := request.Files[name]
+		// The module id is read when it is first needed. To stop before that serves every source.
+		if given && name != request.Input && (request.Shared || int64(h.reached+worthwhileGain) > length) {
+			return h.postpone(call)
+		}
 		if err := h.step(&result); err != nil {
 			return err
 		}
-		name := filepath.Base(opening)
-		switch sum, given := request.Files[name]; {
+		switch {
 		case int64(result.Rax) < 0:
 		case name == request.Input:
 			offsets[result.Rax] = 0
@@ -123,6 +130,7 @@ func (h *held) runTo(request *Request, length int64) error {
 			h.read[name] = sum
 		case onInput && call.Orig_rax == unix.SYS_READ:
 			offsets[call.Rdi] += int64(result.Rax)
+			h.reached = max(h.reached, int(offsets[call.Rdi]))
 		case onInput && call.Orig_rax == unix.SYS_LSEEK:
 			offsets[call.Rdi] = int64(result.Rax)
 		case call.Orig_rax == unix.SYS_CLOSE:

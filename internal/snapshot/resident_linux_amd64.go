@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// A longer prefix gets a snapshot of its own only if it adds this many bytes.
-	worthwhileGain = 128 << 10
+	// A longer prefix gets a snapshot of its own only if it adds twice this many bytes, since
+	// the front end may be stopped that many short of it.
+	worthwhileGain = 64 << 10
 	maxSnapshots   = 64
 	// bytesPerInputByte is a front end's memory for its text, as measured on the C++ library and Thrust.
 	bytesPerInputByte = 60
@@ -193,15 +194,25 @@ func await(ctx context.Context, pid int) proc.Exit {
 func (r *resident) choose(request *Request) (best *entry, made bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	reached := 0
+	reached, served := 0, 0
 	for _, e := range r.snapshots {
-		if e.family == request.Family && e.prefix.Length > reached && slices.Contains(request.Prefixes, e.prefix) && (e.held == nil || e.held.suits(request)) {
-			best, reached = e, e.prefix.Length
+		if e.family != request.Family || !slices.Contains(request.Prefixes, e.prefix) || e.held != nil && !e.held.suits(request) {
+			continue
 		}
+		length := e.prefix.Length
+		if served = max(served, length); e.held != nil {
+			length = e.held.reached
+		}
+		if length > reached {
+			best, reached = e, length
+		}
+	}
+	if !request.Shared {
+		served = reached // one of its own can go on past the module id
 	}
 	at := slices.IndexFunc(request.Prefixes, func(p pptext.Prefix) bool { return p.Length == request.Recurring })
 	size := int64(request.Recurring) * bytesPerInputByte
-	if at >= 0 && request.Recurring >= reached+worthwhileGain && size < r.settings.Memory && !r.refused[[2]digest.Digest{request.Family, request.Prefixes[at].Digest}] {
+	if at >= 0 && request.Recurring >= served+2*worthwhileGain && size < r.settings.Memory && !r.refused[[2]digest.Digest{request.Family, request.Prefixes[at].Digest}] {
 		best, made = &entry{family: request.Family, prefix: request.Prefixes[at], size: size, ready: make(chan struct{}), work: make(chan func())}, true
 		best.gone, best.drop = context.WithCancel(context.Background())
 	}

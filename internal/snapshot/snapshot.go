@@ -50,6 +50,8 @@ type Request struct {
 	Prefixes []pptext.Prefix
 	// Recurring is the length of the prefix that is worth one, or zero.
 	Recurring int
+	// Shared says that another source had that prefix, so its snapshot should not depend on this one's other files.
+	Shared bool
 }
 
 // reply is one message to the client. The last has Declined or Exit.
