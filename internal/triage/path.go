@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/kernkiln/kernkiln/internal/reduce"
@@ -32,7 +33,11 @@ func (s *session) findPath(ctx context.Context) {
 	for _, c := range moved {
 		o := s.lab.run(ctx, c, s.hasty())
 		for s.same(o) {
-			if o = s.confirm(ctx, c); o.cancelled || s.same(o) {
+			// With little time left, the run that confirms the reduced source must serve for both.
+			if deadline, _ := ctx.Deadline(); time.Until(deadline) > 4*s.baseline.wall {
+				o = s.confirm(ctx, c)
+			}
+			if o.cancelled || s.same(o) {
 				s.adoptCopy(ctx, c)
 				return
 			} else if !s.slowDown() {

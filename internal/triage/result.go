@@ -135,7 +135,7 @@ func (s *session) save() error {
 		return err
 	}
 	if reduced := s.result.Reduced; reduced != nil {
-		reduced.Bytes, reduced.SelfContained = len(bundle.Source), !s.best.flags.has(includeOptions...) && len(s.best.inputs) == 1
+		reduced.Bytes, reduced.SelfContained = len(s.best.copy.text), !s.best.flags.has(includeOptions...) && len(s.best.inputs) == 1
 	}
 	s.result.Summary = s.summary(bundle)
 	var document bytes.Buffer
