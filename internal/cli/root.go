@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +33,11 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // errorStatus is the exit status of a command that could not do its job.
 const errorStatus = 2
+
+const (
+	timeToStop        = 10 * time.Second
+	interruptedStatus = 130
+)
 
 // version is set by release builds; others take it from the module.
 var version string
@@ -91,7 +97,11 @@ func run(args []string) error {
 	if name, words, compiles := call.Invocation(args); compiles {
 		return runCompiler(ctx, name, words)
 	}
-	context.AfterFunc(ctx, stop) // a second signal ends a command that ignores its context
+	// A command gets a moment to save its work. A second signal ends it at once.
+	defer context.AfterFunc(ctx, func() {
+		stop()
+		time.AfterFunc(timeToStop, func() { os.Exit(interruptedStatus) })
+	})()
 	root := newRoot()
 	root.SetArgs(args[1:])
 	return root.ExecuteContext(ctx)
