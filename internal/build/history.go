@@ -80,7 +80,14 @@ var usualTimes = map[plan.Kind]time.Duration{
 }
 
 func (h *history) expectedTime(n *node) time.Duration {
-	return cmp.Or(h.Steps[n.id()].Wall, usualTimes[n.Kind], 10*time.Millisecond)
+	// A new architecture is sure to run, while its siblings may be cached, so it is ranked above them.
+	var sibling time.Duration
+	for id, facts := range h.Steps {
+		if strings.HasPrefix(id, fmt.Sprint(n.Source, " ", n.Kind, " for ")) {
+			sibling = max(sibling, facts.Wall*3/2)
+		}
+	}
+	return cmp.Or(h.Steps[n.id()].Wall, sibling, usualTimes[n.Kind], 10*time.Millisecond)
 }
 
 // With no history, memory is guessed from the size of the input. The factors are
