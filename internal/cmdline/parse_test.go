@@ -26,7 +26,7 @@ func TestEveryOptionOfNvccIsKnown(t *testing.T) {
 		form := Flag
 		if strings.Contains(entry[2], ",...") {
 			form = List
-		} else if strings.Contains(entry[2], "<") {
+		} else if entry[2] != "" || entry[1] == "--dependency-output" || entry[1] == "--qpp-config" { // the help omits their values
 			form = Single
 		}
 		if option := Lookup(entry[1]); option == nil || entry[3] != "" && "-"+option.Short != entry[3] || option.Form != form {
