@@ -50,6 +50,9 @@ type call struct{ callee, forwardedBy string }
 // Scan reads a source file's directives.
 func Scan(text []byte) *Source {
 	s := &Source{}
+	if bytes.IndexByte(text, '\r') >= 0 { // alone, it too ends a line
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
 	s.scanState(text)
 	for directive := range cpp.Directives(text) {
 		switch directive.Name {
