@@ -43,8 +43,8 @@ func (a accidents) describeELF(what string, data []byte) ([]part, error) {
 	if o.symbols, err = file.Symbols(); err != nil && !errors.Is(err, elf.ErrNoSymbols) {
 		return nil, err
 	}
-	if file.Type != elf.ET_REL && file.Machine != elf.EM_CUDA {
-		// A link has moved every address by the lengths of the ids.
+	if file.Machine != elf.EM_CUDA && (file.Type != elf.ET_REL || slices.ContainsFunc(o.symbols, instruments)) {
+		// A link has moved every address by the lengths of the ids. Instrumented code holds dates and the columns of the stub.
 		return []part{{"the symbols of " + what, o.symbolLines(false)}}, nil
 	}
 	if err := o.load(); err != nil {
@@ -64,6 +64,10 @@ func (a accidents) describeELF(what string, data []byte) ([]part, error) {
 	lines, err := o.lineTable()
 	return append(parts, part{"the line table of " + what, lines}), err
 }
+
+var instrumentation = regexp.MustCompile(`^(__(gcov|asan|hwasan|ubsan|msan|llvm_gcov|prof[cd])_|llvm_gcda_)`)
+
+func instruments(symbol elf.Symbol) bool { return instrumentation.MatchString(symbol.Name) }
 
 var notZero = regexp.MustCompile(`[^\x00]+`)
 
