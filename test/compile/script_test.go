@@ -118,14 +118,18 @@ func toolkit(ts *testscript.TestScript, _ bool, _ []string) {
 
 // tidy waits until no private file is left under $WORK, and no process that names it.
 func tidy(ts *testscript.TestScript, _ bool, _ []string) {
-	var left []string
-	for range 200 {
-		if left = litter(ts.Getenv("WORK")); len(left) == 0 {
-			return
-		}
-		time.Sleep(50 * time.Millisecond)
+	if left := awaitTidy(ts.Getenv("WORK")); len(left) > 0 {
+		ts.Fatalf("left behind: %q", left)
 	}
-	ts.Fatalf("left behind: %q", left)
+}
+
+func awaitTidy(root string) []string {
+	left := litter(root)
+	for tries := 0; len(left) > 0 && tries < 200; tries++ {
+		time.Sleep(50 * time.Millisecond)
+		left = litter(root)
+	}
+	return left
 }
 
 func litter(root string) []string {
