@@ -53,7 +53,8 @@ func Version() string {
 	return "devel"
 }
 
-func newRoot() *cobra.Command {
+// NewRoot returns the tree of commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kernkiln",
 		Short: "A fast, hermetic, reproducible driver for NVIDIA's CUDA compilers",
@@ -102,7 +103,7 @@ func run(args []string) error {
 		stop()
 		time.AfterFunc(timeToStop, func() { os.Exit(interruptedStatus) })
 	})()
-	root := newRoot()
+	root := NewRoot()
 	root.SetArgs(args[1:])
 	return root.ExecuteContext(ctx)
 }
