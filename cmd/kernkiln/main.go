@@ -18,6 +18,7 @@ func main() {
 	}
 	handOver := companion.Become
 	if name, words, compiles := call.Invocation(os.Args); compiles {
+		call.AdoptShimCache(name)
 		c := newCall(name, words)
 		if c != nil && answer(c) {
 			return

@@ -11,8 +11,25 @@ import (
 	"github.com/kernkiln/kernkiln/internal/companion"
 )
 
-// ShimLink lies beside a shim toolkit's nvcc, and points to the real one. Its name has the layout's version.
-const ShimLink = ".kernkiln-shim-1"
+// These lie beside a shim toolkit's nvcc. Their names have the layout's version.
+const (
+	// ShimLink points to the real nvcc.
+	ShimLink = ".kernkiln-shim-1"
+	// ShimCache holds the path of the cache that was in use when the shim was made.
+	ShimCache = ".kernkiln-cache-1"
+)
+
+// AdoptShimCache serves builds that call a shim with an emptied environment, as Bazel's rules_cuda
+// does, where nothing else names a cache. Such a sandbox would also end any background process.
+func AdoptShimCache(program string) {
+	if _, err := os.UserCacheDir(); err == nil || os.Getenv("KERNKILN_DIR") != "" {
+		return
+	}
+	if dir, err := os.ReadFile(filepath.Join(filepath.Dir(program), ShimCache)); err == nil {
+		os.Setenv("KERNKILN_DIR", string(dir))
+		os.Setenv("KERNKILN_RESIDENT_IDLE", "0")
+	}
+}
 
 // Locate finds the compiler that a command names, and resolves links to it, because nvcc finds its
 // toolkit from its own path. A link to kernkiln stands for its shim's nvcc, else for the next on PATH.

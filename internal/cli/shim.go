@@ -9,6 +9,7 @@ import (
 
 	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/companion"
+	"github.com/kernkiln/kernkiln/internal/config"
 	"github.com/kernkiln/kernkiln/internal/shim"
 )
 
@@ -43,7 +44,11 @@ func newShimCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := shim.Make(dir, nvcc, front); err != nil {
+			cfg, err := config.Load()
+			if err != nil {
+				return err
+			}
+			if err := shim.Make(dir, nvcc, front, cfg.Dir); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), dir)

@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/kernkiln/kernkiln/internal/atomicfile"
 	"github.com/kernkiln/kernkiln/internal/call"
 )
 
-// Make makes or renews the shim in dir. nvcc is the real compiler's resolved path, and kernkiln the front program's.
-func Make(dir, nvcc, kernkiln string) error {
+// Make makes or renews the shim in dir. nvcc is the real compiler's resolved path,
+// kernkiln the front program's, and cache is for calls whose environment names none.
+func Make(dir, nvcc, kernkiln, cache string) error {
 	if err := check(dir); err != nil {
 		return err
 	}
@@ -25,6 +27,9 @@ func Make(dir, nvcc, kernkiln string) error {
 		name += ".exe"
 	}
 	if err := mirror(bin, realBin, map[string]string{call.ShimLink: nvcc, name: kernkiln}); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(filepath.Join(bin, call.ShimCache), []byte(cache), 0o666); err != nil {
 		return err
 	}
 	return mirror(dir, filepath.Dir(realBin), map[string]string{"bin": ""})
