@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/companion"
@@ -37,7 +36,6 @@ func fail(err error) {
 
 // newCall leaves any error for the engine to meet again, and to explain.
 func newCall(name string, words []string) *call.Call {
-	debug.SetGCPercent(400) // a hit ends before a collection could pay
 	cfg, err := config.Load()
 	if err != nil {
 		return nil

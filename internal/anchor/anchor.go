@@ -43,6 +43,9 @@ func (s Set) Collapse(text string) string {
 
 // Expand undoes Collapse, with this set's directories.
 func (s Set) Expand(text string) string {
+	if strings.IndexByte(text, 0) < 0 {
+		return text
+	}
 	for _, a := range s {
 		text = strings.ReplaceAll(text, a.Name, a.Dir)
 	}

@@ -138,7 +138,7 @@ func (c *Call) Environment() []string {
 
 // NewRecord starts the call's record.
 func (c *Call) NewRecord(outcome journal.Outcome) *journal.Record {
-	return &journal.Record{Start: c.Start, Dir: c.Cwd, Sources: c.Command.Inputs(), Outputs: c.Command.Outputs(), Outcome: outcome}
+	return &journal.Record{Start: c.Start.UTC(), Dir: c.Cwd, Sources: c.Command.Inputs(), Outputs: c.Command.Outputs(), Outcome: outcome}
 }
 
 // Finish writes the record and settles the store. Its error is about the cache, never the compile.

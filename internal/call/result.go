@@ -92,6 +92,7 @@ func (c *Call) Answer(stdout, stderr io.Writer) (*journal.Record, bool) {
 	if !c.Cacheable() {
 		return nil, false
 	}
+	go journal.Prepare()
 	entry, ok := c.Cache.Get(c.Key())
 	if !ok {
 		return nil, false

@@ -2,7 +2,10 @@ package inputs
 
 import (
 	"iter"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
 // refreshAfter is the number of bytes read, or their equal in opened files, from
@@ -12,37 +15,56 @@ const (
 	costOfOpen   = 16 << 10
 )
 
+// checksPerWorker is how many checks repay the waking of another thread.
+const checksPerWorker = 100
+
 // Holds reports whether everything in the set is as it was. It notes new stamps in the
-// set, and says whether they are worth saving.
+// set, and says whether they are worth saving. The checks are most of a hit, so they share the cores.
 func (w *World) Holds(set *Set) (holds, refresh bool) {
-	var cost int64
-	for range w.changes(set, &cost) {
-		return false, false
+	var next, cost atomic.Int64
+	var changed atomic.Bool
+	count := set.checks()
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < count && !changed.Load(); i = int(next.Add(1)) - 1 {
+			if w.check(set, i, &cost) != "" {
+				changed.Store(true)
+			}
+		}
 	}
-	return true, cost > refreshAfter
+	var workers sync.WaitGroup
+	for range min(count/checksPerWorker, runtime.GOMAXPROCS(0)-1, 3) {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+	return !changed.Load(), !changed.Load() && cost.Load() > refreshAfter
 }
 
 // Changes describes each thing in the set that is no longer as it was.
-func (w *World) Changes(set *Set) iter.Seq[string] { return w.changes(set, new(int64)) }
-
-func (w *World) changes(set *Set, cost *int64) iter.Seq[string] {
+func (w *World) Changes(set *Set) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, condition := range set.Conditions {
-			if w.Value(condition.Name) != condition.Value && !yield(describe(condition.Name)+" changed") {
-				return
-			}
-		}
-		for i := range set.Files {
-			if change := w.checkFile(&set.Files[i], cost); change != "" && !yield(change) {
-				return
-			}
-		}
-		for i := range set.Dirs {
-			if change := w.checkDir(&set.Dirs[i], cost); change != "" && !yield(change) {
+		for i := range set.checks() {
+			if change := w.check(set, i, new(atomic.Int64)); change != "" && !yield(change) {
 				return
 			}
 		}
 	}
+}
+
+func (s *Set) checks() int { return len(s.Conditions) + len(s.Files) + len(s.Dirs) }
+
+// check describes the change in one of the set's conditions, files and directories, or returns empty.
+func (w *World) check(set *Set, i int, cost *atomic.Int64) string {
+	if i < len(set.Conditions) {
+		if condition := set.Conditions[i]; w.Value(condition.Name) != condition.Value {
+			return describe(condition.Name) + " changed"
+		}
+		return ""
+	}
+	if i -= len(set.Conditions); i < len(set.Files) {
+		return w.checkFile(&set.Files[i], cost)
+	}
+	return w.checkDir(&set.Dirs[i-len(set.Files)], cost)
 }
 
 func describe(condition string) string {
@@ -52,7 +74,7 @@ func describe(condition string) string {
 	return condition
 }
 
-func (w *World) checkFile(file *File, cost *int64) string {
+func (w *World) checkFile(file *File, cost *atomic.Int64) string {
 	path := w.Anchors.Expand(file.Path)
 	st := stat(path)
 	if !st.exists {
@@ -67,12 +89,12 @@ func (w *World) checkFile(file *File, cost *int64) string {
 	}
 	if settled && stat(path).stamp == st.stamp {
 		file.stamps.add(st.stamp)
-		*cost += costOfOpen + st.size
+		cost.Add(costOfOpen + st.size)
 	}
 	return ""
 }
 
-func (w *World) checkDir(dir *Dir, cost *int64) string {
+func (w *World) checkDir(dir *Dir, cost *atomic.Int64) string {
 	path := w.Anchors.Expand(dir.Path)
 	st := stat(path + "/.")
 	if dir.stamps.has(st.stamp) && st.exists {
@@ -85,12 +107,9 @@ func (w *World) checkDir(dir *Dir, cost *int64) string {
 		}
 	}
 	absent := splitNames(dir.absent)
-	lookUp := func(name string) status { return w.lookUp(path, st, name) }
-	if len(absent) < 16 { // too few to be worth a listing
-		lookUp = func(name string) status { return statEntry(path + "/" + name) }
-	}
-	if !st.exists {
-		return ""
+	lookUp := func(name string) status { return statEntry(path + "/" + name) }
+	if len(absent) > 8 || !st.exists { // fewer are not worth a listing
+		lookUp = w.lookUps(path, st)
 	}
 	for _, name := range absent {
 		found := lookUp(name)
@@ -101,7 +120,7 @@ func (w *World) checkDir(dir *Dir, cost *int64) string {
 	}
 	if settled && stat(path+"/.").stamp == st.stamp {
 		dir.stamps.add(st.stamp)
-		*cost += costOfOpen
+		cost.Add(costOfOpen)
 	}
 	return ""
 }

@@ -29,6 +29,7 @@ type Recorder struct {
 }
 
 type searchedDir struct {
+	lookUp   func(name string) status
 	status   status
 	found    map[string]status
 	dangling bool
@@ -111,16 +112,15 @@ func (r *Recorder) lookUpPart(dir, name string) status {
 	searched := r.dirs[dir]
 	if searched == nil {
 		searched = &searchedDir{status: stat(dir + "/."), found: map[string]status{}}
+		searched.lookUp = r.world.lookUps(dir, searched.status)
 		r.dirs[dir] = searched
 	}
 	found, asked := searched.found[name]
 	if asked {
 		return found
 	}
-	if searched.status.exists {
-		found = r.world.lookUp(dir, searched.status, name)
-		searched.dangling = searched.dangling || found.dangling
-	}
+	found = searched.lookUp(name)
+	searched.dangling = searched.dangling || found.dangling
 	if found.exists && !found.isDir && !found.settledBefore(r.started) {
 		r.fail("%s/%s appeared during the compile", dir, name)
 	}

@@ -8,12 +8,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func stat(path string) status  { return statusBy(unix.Stat, path) }
-func lstat(path string) status { return statusBy(unix.Lstat, path) }
+func stat(path string) status  { return statusAt(path, 0) }
+func lstat(path string) status { return statusAt(path, unix.AT_SYMLINK_NOFOLLOW) }
 
-func statusBy(call func(string, *unix.Stat_t) error, path string) status {
+func statusAt(path string, flags int) status {
 	var st unix.Stat_t
-	if call(path, &st) != nil {
+	if unix.Fstatat(unix.AT_FDCWD, path, &st, flags) != nil {
 		return status{}
 	}
 	return status{

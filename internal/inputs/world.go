@@ -101,19 +101,22 @@ func (w *World) programDigest(path string, st status) (digest.Digest, error) {
 	return sum, err
 }
 
-// lookUp stats dir/name, but first asks a listing of dir, which spares a system call for
-// each of the thousands of names that are not there. Case is folded for the file systems that do.
-func (w *World) lookUp(dir string, dirStatus status, name string) status {
-	if name != "." && name != ".." && dirStatus.size <= maxListedDir && dirStatus.settledBefore(Now()) {
-		once, ok := w.listings.Load(dirStatus.stamp)
-		if !ok {
-			once, _ = w.listings.LoadOrStore(dirStatus.stamp, sync.OnceValue(func() map[string]bool { return list(dir) }))
-		}
-		if names := once.(func() map[string]bool)(); names != nil && !names[strings.ToLower(name)] {
+// lookUps returns a function that stats names in dir, but first asks a listing of it, which spares a
+// system call for each of the thousands of names that are not there. Case is folded for the file systems that do.
+func (w *World) lookUps(dir string, st status) func(name string) status {
+	var listed map[string]bool
+	if st.exists && st.size <= maxListedDir && st.settledBefore(Now()) {
+		once, _ := w.listings.LoadOrStore(st.stamp, sync.OnceValue(func() map[string]bool { return list(dir) }))
+		listed = once.(func() map[string]bool)()
+	} else if st.exists && st.size <= maxListedDir {
+		listed = list(dir)
+	}
+	return func(name string) status {
+		if !st.exists || listed != nil && !listed[strings.ToLower(name)] && name != "." && name != ".." {
 			return status{}
 		}
+		return statEntry(dir + "/" + name)
 	}
-	return statEntry(dir + "/" + name)
 }
 
 func statEntry(path string) status {

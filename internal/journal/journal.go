@@ -124,3 +124,6 @@ func (j Journal) Records(holding string) iter.Seq[*Record] {
 		}
 	}
 }
+
+// Prepare does the encoder's one-time work, which a hit can have done on another core.
+func Prepare() { line(&Record{}) }
