@@ -15,8 +15,11 @@ const (
 	costOfOpen   = 16 << 10
 )
 
-// checksPerWorker is how many checks repay the waking of another thread.
-const checksPerWorker = 100
+const (
+	// checksPerWorker is how many checks repay the waking of another thread.
+	checksPerWorker = 100
+	batchSize       = 32
+)
 
 // Holds reports whether everything in the set is as it was. It notes new stamps in the
 // set, and says whether they are worth saving. The checks are most of a hit, so they share the cores.
@@ -25,8 +28,9 @@ func (w *World) Holds(set *Set) (holds, refresh bool) {
 	var changed atomic.Bool
 	count := set.checks()
 	work := func() {
-		for i := int(next.Add(1)) - 1; i < count && !changed.Load(); i = int(next.Add(1)) - 1 {
-			if w.check(set, i, &cost) != "" {
+		for i := 0; i < count && !changed.Load(); {
+			i = int(next.Add(batchSize)) - batchSize
+			if !w.batchHolds(set, i, min(i+batchSize, count), &cost) {
 				changed.Store(true)
 			}
 		}
@@ -53,18 +57,39 @@ func (w *World) Changes(set *Set) iter.Seq[string] {
 
 func (s *Set) checks() int { return len(s.Conditions) + len(s.Files) + len(s.Dirs) }
 
-// check describes the change in one of the set's conditions, files and directories, or returns empty.
-func (w *World) check(set *Set, i int, cost *atomic.Int64) string {
-	if i < len(set.Conditions) {
-		if condition := set.Conditions[i]; w.Value(condition.Name) != condition.Value {
-			return describe(condition.Name) + " changed"
+func (w *World) batchHolds(set *Set, from, to int, cost *atomic.Int64) bool {
+	for from < to {
+		end, quick := from+1, false
+		if from < len(set.Files) {
+			dir := dirOf(set.Files[from].Path)
+			for end < min(to, len(set.Files)) && dirOf(set.Files[end].Path) == dir {
+				end++
+			}
+			quick = end-from > 2 && stampsHold(w.Anchors.Expand(dir), set.Files[from:end])
 		}
-		return ""
+		for ; from < end; from++ {
+			if !quick && w.check(set, from, cost) != "" {
+				return false
+			}
+		}
 	}
-	if i -= len(set.Conditions); i < len(set.Files) {
+	return true
+}
+
+func dirOf(path string) string { return path[:strings.LastIndexByte(path, '/')+1] }
+
+// check describes the change in one of the set's files, conditions and directories, or returns empty.
+func (w *World) check(set *Set, i int, cost *atomic.Int64) string {
+	if i < len(set.Files) {
 		return w.checkFile(&set.Files[i], cost)
 	}
-	return w.checkDir(&set.Dirs[i-len(set.Files)], cost)
+	if i -= len(set.Files); i >= len(set.Conditions) {
+		return w.checkDir(&set.Dirs[i-len(set.Conditions)], cost)
+	}
+	if condition := set.Conditions[i]; w.Value(condition.Name) != condition.Value {
+		return describe(condition.Name) + " changed"
+	}
+	return ""
 }
 
 func describe(condition string) string {

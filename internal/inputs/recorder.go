@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/digest"
 )
 
@@ -159,8 +158,7 @@ func (r *Recorder) asFound() []File {
 // Set returns what was recorded, or why a result must not be reused on its word.
 func (r *Recorder) Set() (*Set, error) {
 	set := Set{Files: r.asFound()}
-	// The project's files come first. They are the ones that change, so a stale set is rejected early.
-	slices.SortStableFunc(set.Files, func(a, b File) int { return rank(a.Path) - rank(b.Path) })
+	set.sortFiles()
 	for _, path := range slices.Sorted(maps.Keys(r.dirs)) {
 		searched := r.dirs[path]
 		var present, absent []string
@@ -178,11 +176,4 @@ func (r *Recorder) Set() (*Set, error) {
 		set.Dirs = append(set.Dirs, dir)
 	}
 	return &set, r.failure
-}
-
-func rank(path string) int {
-	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, anchor.Toolkit) {
-		return 1
-	}
-	return 0
 }

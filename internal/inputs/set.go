@@ -3,10 +3,12 @@
 package inputs
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
 
+	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/wire"
 )
@@ -65,7 +67,23 @@ func Merge(sets ...*Set) (*Set, bool) {
 			}
 		}
 	}
+	merged.sortFiles()
 	return merged, true
+}
+
+// sortFiles puts the files of a directory together, and the project's first.
+// Those are the ones that change, so a stale set is rejected early.
+func (s *Set) sortFiles() {
+	slices.SortStableFunc(s.Files, func(a, b File) int {
+		return cmp.Or(rank(a.Path)-rank(b.Path), strings.Compare(dirOf(a.Path), dirOf(b.Path)))
+	})
+}
+
+func rank(path string) int {
+	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, anchor.Toolkit) {
+		return 1
+	}
+	return 0
 }
 
 func (d *Dir) absorb(other Dir) {

@@ -22,7 +22,11 @@ func statusAt(path string, flags int) status {
 		isLink:   st.Mode&unix.S_IFMT == unix.S_IFLNK,
 		modified: time.Unix(st.Mtim.Unix()),
 		size:     st.Size,
-		stamp:    stampOf(uint64(st.Dev), st.Ino, uint64(st.Size), uint64(st.Mtim.Nano()), uint64(st.Ctim.Nano())), //nolint:unconvert // Dev's type varies
+		stamp:    stampOfStat(&st),
 		changed:  time.Unix(st.Ctim.Unix()),
 	}
+}
+
+func stampOfStat(st *unix.Stat_t) uint64 {
+	return stampOf(uint64(st.Dev), st.Ino, uint64(st.Size), uint64(st.Mtim.Nano()), uint64(st.Ctim.Nano())) //nolint:unconvert // Dev's type varies
 }
