@@ -51,14 +51,15 @@ const (
 )
 
 // The script hashes the worker's tools while they run, and does so in every action,
-// because the workers of one pool may differ. All that varies is in its arguments.
+// because the workers of one pool may differ. Writing the listing also shows that the disk is not
+// full, which not every tool notices. All that varies is in the arguments.
 const (
 	wrongTools = 213
 	script     = `if [ -e ` + sumsFile + ` ]; then sha256sum -c ` + sumsFile + ` >/dev/null 2>&1; fi &
 env -i TMPDIR=. "$@"
 status=$?
 wait $! || exit 213
-ls -A >` + listingFile + `
+ls -A >` + listingFile + ` || exit 1
 exit $status`
 )
 
