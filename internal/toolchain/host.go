@@ -66,7 +66,10 @@ func (f Finder) Host(program string, flags []string, run Runner) (*Host, error) 
 
 	if host.IsClang {
 		// Unoptimised, some releases leave every jump long, but only in code that they have compiled.
-		planned, _ := run(path, program, slices.Concat(flags, []string{"-###", "-c", os.DevNull}), english)
+		planned, err := run(path, program, slices.Concat(flags, []string{"-###", "-c", os.DevNull}), english)
+		if err != nil {
+			return nil, err
+		}
 		if host.Assembling = []string{"-Qunused-arguments"}; strings.Contains(planned, `"-mrelax-all"`) {
 			host.Assembling = append(host.Assembling, "-mrelax-all")
 		}
