@@ -104,6 +104,8 @@ func (b *build) reuse(ctx context.Context, n *node, a *action) error {
 		if unchanged, _ := b.Call.World.Holds(clone(a.tool.Inputs)); unchanged {
 			b.Call.Cache.Put(entry, keys...)
 			b.Remote.Share(entry, keys...)
+		} else {
+			b.evidence.distrust(n.Program + " was being replaced")
 		}
 	})
 	return err

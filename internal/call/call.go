@@ -22,7 +22,7 @@ import (
 )
 
 // Generation is in every key. Raise it with any change that alters what a key's result would be.
-const Generation = "1"
+const Generation = "2"
 
 // The names of the conditions that tie a result to one place.
 const (

@@ -104,6 +104,9 @@ func (r *Recorder) LookUp(dir, name string) bool {
 		}
 		dir += "/" + part
 	}
+	if found.isDir {
+		r.lookUpPart(dir, ".") // the search passes over a directory, but not over a file that takes its name
+	}
 	return found.exists && !found.isDir
 }
 
