@@ -32,7 +32,7 @@ type piece struct {
 
 // elsewhere matches the sections that are compared as images, symbols or line tables, and those
 // that hold only accidents: other debug information, the tools' own arguments, and LTO's private IR.
-var elsewhere = regexp.MustCompile(`^(\.rela?|\.nv\.merc(\.rela)?)?(\.nv_fatbin|__nv_relfatbin|\.(nv_)?debug_.*|\.note\.nv\.tkinfo|\.gnu\.(debug)?lto_.*|\.llvm\.lto|\.(sh)?strtab|\.symtab)$`)
+var elsewhere = regexp.MustCompile(`^(\.rela?|\.nv\.merc(\.rela)?)?(\.nv_fatbin|__nv_relfatbin|\.(nv_)?debug_.*|\.note\.nv\.tkinfo|\.gnu\.(debug)?lto_.*|\.llvm\.lto|\.(sh)?strtab|\.symtab)$`) //nolint:misspell // ELF's word
 
 func (a accidents) describeELF(what string, data []byte) ([]part, error) {
 	file, err := elf.NewFile(bytes.NewReader(data))
@@ -107,7 +107,7 @@ func (o *object) sectionLines(index elf.SectionIndex) []string {
 	switch {
 	case o.isEmptySpace(section):
 		lines = append(lines, fmt.Sprint(section.Size, " bytes"))
-	case section.Type == elf.SHT_RELA && o.Class == elf.ELFCLASS64:
+	case section.Type == elf.SHT_RELA && o.Class == elf.ELFCLASS64: //nolint:misspell // ELF's word
 		entries := make([]elf.Rela64, len(data)/binary.Size(elf.Rela64{}))
 		_, _ = binary.Decode(data, o.ByteOrder, entries) // they fit
 		for _, entry := range entries {

@@ -57,7 +57,8 @@ func (c *Cache) read(id digest.Digest) (*Entry, bool) {
 
 func (c *Cache) load(entry *Entry) bool {
 	for i := range entry.Files {
-		file, ok := &entry.Files[i], false
+		file := &entry.Files[i]
+		var ok bool
 		if file.Data, ok = c.Store.Get(file.Digest); !ok {
 			return false
 		}

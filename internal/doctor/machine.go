@@ -44,19 +44,18 @@ func checkSettings(_ context.Context, s Setup) Finding {
 	return Found(OK, "set: %s", strings.Join(set, ", "))
 }
 
-// Companions are the programs that must be beside the engine. Other files may append to it.
-var Companions = []string{companion.Front, companion.Engine, "kernkiln-rtc"}
+var companions = []string{companion.Front, companion.Engine, "kernkiln-rtc"}
 
 func checkPrograms(context.Context, Setup) Finding {
 	dir := ""
-	for _, name := range Companions {
+	for _, name := range companions {
 		path, err := companion.Path(name)
 		if err != nil {
 			return Found(Wrong, "%v", err)
 		}
 		dir = filepath.Dir(path)
 	}
-	return Found(OK, "%s, in %s", strings.Join(Companions, ", "), dir)
+	return Found(OK, "%s, in %s", strings.Join(companions, ", "), dir)
 }
 
 func size(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }
