@@ -75,8 +75,8 @@ func (b *build) saveHistory() {
 
 // usualTimes rank the steps of a source that has never been compiled.
 var usualTimes = map[plan.Kind]time.Duration{
-	plan.Preprocess: 200 * time.Millisecond, plan.Cudafe: time.Second, plan.Cicc: 1500 * time.Millisecond,
-	plan.Ptxas: 700 * time.Millisecond, plan.Host: 1200 * time.Millisecond, plan.Other: time.Second,
+	plan.Preprocess: 200 * time.Millisecond, plan.Cudafe: 1200 * time.Millisecond, plan.Cicc: 1500 * time.Millisecond,
+	plan.Ptxas: 700 * time.Millisecond, plan.Host: 1500 * time.Millisecond, plan.Other: time.Second,
 }
 
 func (h *history) expectedTime(n *node) time.Duration {

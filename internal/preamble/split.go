@@ -158,7 +158,7 @@ func (s *Source) HeadText(whole []byte) (text []byte, length int, ok bool) {
 		}
 	}
 	head := whole[:end]
-	return bytes.ReplaceAll(head, s.marker(), []byte(sourceMark)), end, !pptext.TokensHold(head, string(s.marker())) && !bytes.Contains(head, []byte(sourceMark))
+	return bytes.ReplaceAll(head, s.marker(), []byte(sourceMark)), end, !pptext.TokensHold(head, name+`"`) && !bytes.Contains(head, []byte(sourceMark))
 }
 
 // BodyInput is what to preprocess under the saved macros. The head is there, skipped,

@@ -19,6 +19,9 @@ type Request struct {
 	Memory int64
 	// Alone waits until nothing else runs, and keeps it so.
 	Alone bool
+	// Crowding stages of one call may outnumber the cores by one, while nothing else runs.
+	// Three passes of the preprocessor on two cores then take the time of one and a half, not two.
+	Crowding bool
 	// Brief work never waits for a stage that is only expected.
 	Brief bool
 }
@@ -32,7 +35,7 @@ type Scheduler struct {
 	waiting     []*waiter
 	expected    []*Expectation
 	dispatching bool
-	released    chan struct{}
+	changed     chan struct{}
 }
 
 type waiter struct {
@@ -57,7 +60,7 @@ type Slot struct {
 // New returns a scheduler for at most jobs stages at once. With no such limit it
 // follows the jobserver named in makeflags, if there is one, and else the cores.
 func New(dir string, jobs int, makeflags string) *Scheduler {
-	s := &Scheduler{tokens: joinJobserver(makeflags), released: make(chan struct{}, 1)}
+	s := &Scheduler{tokens: joinJobserver(makeflags), changed: make(chan struct{}, 1)}
 	s.table = newTable(dir, jobs, s.tokens != nil)
 	return s
 }
@@ -89,6 +92,7 @@ func (s *Scheduler) Acquire(ctx context.Context, request Request) (*Slot, error)
 	w := &waiter{request, make(chan *Slot, 1)}
 	s.mu.Lock()
 	s.waiting = append(s.waiting, w)
+	s.wake()
 	if !s.dispatching {
 		s.dispatching = true
 		go s.dispatch()
@@ -165,7 +169,7 @@ func (s *Scheduler) grant(turn *turn) time.Duration {
 
 func (s *Scheduler) pause(limit time.Duration) {
 	select {
-	case <-s.released:
+	case <-s.changed:
 	case <-time.After(limit):
 	}
 }
@@ -177,8 +181,12 @@ func (s *Slot) Started(pid int) { s.seat.describe(pid) }
 func (s *Slot) Release() {
 	s.seat.free()
 	s.scheduler.tokens.give()
+	s.scheduler.wake()
+}
+
+func (s *Scheduler) wake() {
 	select {
-	case s.scheduler.released <- struct{}{}:
+	case s.changed <- struct{}{}:
 	default:
 	}
 }

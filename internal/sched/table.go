@@ -27,6 +27,9 @@ type table struct {
 	jobs int
 	// own counts this call's stages, which bounds them even where locks do not work.
 	own atomic.Int32
+	// crowding counts those of them that may crowd the cores, and byCores says that the cores are the limit.
+	crowding atomic.Int32
+	byCores  bool
 	// namespace tells whether another call's process ids mean the same here.
 	namespace string
 }
@@ -42,7 +45,7 @@ func newTable(dir string, jobs int, jobserver bool) *table {
 	}
 	_ = os.MkdirAll(dir, 0o700) // without it, only this call is counted
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	return &table{dir: dir, jobs: Jobs(jobs), namespace: "in-" + namespace}
+	return &table{dir: dir, jobs: Jobs(jobs), byCores: jobs == 0, namespace: "in-" + namespace}
 }
 
 // turn is the right to be admitted next.
@@ -60,22 +63,27 @@ func (t *table) enter() *turn {
 func (t *turn) leave() { t.lock.Close() }
 
 type seat struct {
-	table  *table
-	lock   *flock.Flock
-	memory int64
+	table    *table
+	lock     *flock.Flock
+	memory   int64
+	crowding bool
 	// turn is kept by a stage that runs alone.
 	turn *turn
 }
 
 // admit seats a request and ends the turn, or says how long to wait. It leaves room for the stages ahead.
 func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Duration) {
-	if int(t.own.Load()) >= t.jobs {
+	jobs := t.jobs
+	if request.Crowding && t.byCores && jobs > 1 && int(t.crowding.Load()) == jobs {
+		jobs++
+	}
+	if int(t.own.Load()) >= jobs {
 		return nil, time.Second // a release wakes the scheduler
 	}
 	free, busy := t.survey()
 	running := max(len(busy), int(t.own.Load()))
 	wait := time.Duration(0)
-	if running+ahead >= t.jobs {
+	if running+ahead >= jobs {
 		wait = pollForSlot
 	} else if running > 0 && (request.Alone || !t.fits(request.Memory, busy)) {
 		wait = pollForMemory
@@ -85,7 +93,10 @@ func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Durat
 		return nil, wait
 	}
 	t.own.Add(1)
-	s := &seat{table: t, lock: free, memory: request.Memory}
+	if request.Crowding {
+		t.crowding.Add(1)
+	}
+	s := &seat{table: t, lock: free, memory: request.Memory, crowding: request.Crowding}
 	s.describe(0)
 	if request.Alone {
 		s.turn = turn
@@ -150,6 +161,9 @@ func (s *seat) describe(pid int) {
 func (s *seat) free() {
 	s.lock.Close()
 	s.table.own.Add(-1)
+	if s.crowding {
+		s.table.crowding.Add(-1)
+	}
 	if s.turn != nil {
 		s.turn.leave()
 	}
