@@ -50,7 +50,7 @@ func (b *build) runFrontEnd(ctx context.Context, n *node) error {
 	stubIsRead := n.Kind == plan.Cicc && len(b.plan.Readers(n.Written(".stub.c").File)) > 0
 	f.action.placeFree = source.placeFree && !source.named && (!stubIsRead || !b.hostTraits(n.Source).Positional)
 	if n.Kind == plan.Cicc && hasDeviceDebug(n.Step) {
-		if f.cwd, f.pwd = b.Call.Cwd, b.Call.Cwd; b.paths.trimming {
+		if f.cwd, f.pwd = b.Call.Cwd, b.Call.Pwd; b.paths.trimming {
 			f.cwd, f.pwd = b.paths.root, anyCwd
 		}
 		f.action.args = append(f.action.args, f.pwd)
@@ -118,7 +118,7 @@ func (f *frontEnd) forgetDirs(path string, data []byte, dir string) error {
 		}
 		var lines [][]byte
 		for line := range bytes.Lines(cleaned) {
-			if bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("\t.file")) && f.pwd == anyCwd {
+			if bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("\t.file")) && f.pwd == anyCwd && f.paths.trimming {
 				line = bytes.Replace(line, []byte(name), []byte(`"`), 1)
 			}
 			lines = append(lines, line)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kernkiln/kernkiln/internal/anchor"
@@ -40,6 +41,9 @@ type Call struct {
 	Words    []string
 	Command  *cmdline.Command
 
+	// Pwd is what tools call Cwd in their output. The two differ under Bazel, whose
+	// PWD=/proc/self/cwd would name another directory in each process.
+	Pwd          string
 	Cwd, Toolkit string
 	Root         Root
 
@@ -54,7 +58,11 @@ type Call struct {
 func New(cfg *config.Config, compiler string, words []string) (*Call, error) {
 	c := &Call{Config: cfg, Compiler: compiler, Words: words, Start: time.Now(), Began: inputs.Now()}
 	var err error
-	if c.Cwd, err = os.Getwd(); err != nil {
+	c.Pwd, err = os.Getwd()
+	if c.Cwd = c.Pwd; strings.HasPrefix(c.Pwd, "/proc/") {
+		c.Cwd, err = syscall.Getwd()
+	}
+	if err != nil {
 		return nil, err
 	}
 	c.Command = cmdline.Parse(words)
@@ -131,6 +139,9 @@ func (c *Call) Environment() []string {
 		if known && name != cmdline.PrependVariable && name != cmdline.AppendVariable {
 			relevant = append(relevant, c.World.Anchors.Collapse(assignment))
 		}
+	}
+	if c.Pwd != c.Cwd {
+		relevant = append(relevant, "PWD="+c.Pwd)
 	}
 	slices.Sort(relevant)
 	return relevant
