@@ -120,4 +120,3 @@ func busyTime() time.Duration {
 }
 
 func memoryInUse() int64 { return numbers("/proc/meminfo", "AnonPages:")[0] << 10 }
-

@@ -119,8 +119,8 @@ func (p *project) directive() string {
 	)
 }
 
-func (p *project) insert(pieces *[]string, from int, piece string) {
-	*pieces = slices.Insert(*pieces, from+p.random.IntN(len(*pieces)-from+1), piece)
+func (p *project) insert(pieces *[]string, piece string) {
+	*pieces = slices.Insert(*pieces, p.random.IntN(len(*pieces)+1), piece)
 }
 
 // edit makes one random change that bears on a source, and says what it was.
@@ -132,25 +132,25 @@ func (p *project) edit(source *file) string {
 		source.body[i] = strings.Replace(source.body[i], slot, p.statement(strings.Contains(source.body[i], "__global__"))+"\n"+slot, 1)
 		return "a statement"
 	case n < 42:
-		p.insert(&source.body, 0, p.layout())
+		p.insert(&source.body, p.layout())
 		return "the body's layout"
 	case n < 48:
-		p.insert(&source.head, 0, p.layout())
+		p.insert(&source.head, p.layout())
 		return "the head's layout"
 	case n < 55:
-		p.insert(&source.head, 0, p.directive())
+		p.insert(&source.head, p.directive())
 		return "a directive among the includes"
 	case n < 60:
-		p.insert(&source.body, 0, pick(p, p.directive(), p.kernel(), p.hostFunction(), `#line 500 "generated.cu"`))
+		p.insert(&source.body, pick(p, p.directive(), p.kernel(), p.hostFunction(), `#line 500 "generated.cu"`))
 		return "a declaration or a late directive"
 	case n < 66:
-		p.insert(&header.body, 0, p.layout())
+		p.insert(&header.body, p.layout())
 		return "the layout of " + header.path
 	case n < 69:
 		if header = pick(p, p.headers[0], p.headers[2]); p.random.IntN(2) == 0 {
-			p.insert(&header.body, 0, p.directive())
+			p.insert(&header.body, p.directive())
 		} else {
-			p.insert(&header.body, 0, fmt.Sprintf("inline int %s() { return __LINE__; }", p.name("helper")))
+			p.insert(&header.body, fmt.Sprintf("inline int %s() { return __LINE__; }", p.name("helper")))
 		}
 		return "the contents of " + header.path
 	case n < 78:
