@@ -168,14 +168,14 @@ func (r *preambleRun) try(ctx context.Context, flags []string, input []byte) ([]
 
 func (r *preambleRun) addMacros(ctx context.Context, entry *cache.Entry, note headNote) (bool, error) {
 	var stopped error
-	macros, read, ok := r.source.Macros(note.State, func(option string, input []byte) (text []byte, ok bool) {
+	macros, ok := r.source.Macros(r.headOf(entry, note), note.State, func(option string, input []byte) (text []byte, ok bool) {
 		text, ok, stopped = r.try(ctx, append(slices.Clone(r.pass.flags), option), input)
 		return text, ok
 	})
 	if unchanged, _ := r.Call.World.Holds(entry.Inputs); stopped != nil || !unchanged {
 		return false, stopped
 	}
-	note.Unusable = !ok || !slices.Equal(read, pptext.Paths(r.headOf(entry, note)))
+	note.Unusable = !ok
 	if !note.Unusable {
 		// A macro that spells an anchored directory means that directory, wherever the checkout is.
 		entry.Inputs, _ = inputs.Merge(entry.Inputs, r.Call.World.Conditions(r.anchorsIn(func(dir string) bool { return contains(macros.System, dir) || contains(macros.User, dir) })...))

@@ -27,8 +27,8 @@ const (
 // Preprocess runs gcc on standard input with one more option, and reports whether it succeeded in silence.
 type Preprocess func(option string, input []byte) ([]byte, bool)
 
-// Macros works out the head's macros, and also returns the files that it read to do so.
-func (s *Source) Macros(state State, preprocess Preprocess) (macros Macros, read []string, ok bool) {
+// Macros works out the head's macros. It fails unless the head, alone, gives the text that was kept for it.
+func (s *Source) Macros(headText []byte, state State, preprocess Preprocess) (macros Macros, ok bool) {
 	input := bytes.NewBufferString(s.Head + counterProbe + " __COUNTER__\n")
 	for _, name := range state.Pushed {
 		fmt.Fprintf(input, "#ifdef %[1]s\n%[2]s%[1]s\n#endif\n#undef %[1]s\n#define %[1]s %[3]s\n#pragma pop_macro(%[1]q)\n%[1]s\n", name, definedProbe, stackProbe)
@@ -36,14 +36,14 @@ func (s *Source) Macros(state State, preprocess Preprocess) (macros Macros, read
 	output, ok := preprocess("-dD", input.Bytes())
 	listing, probes, _ := bytes.Cut(output, []byte(counterProbe))
 	answers := tokensOf(probes)
-	if !ok || len(answers) == 0 {
-		return macros, nil, false
+	if !ok || len(answers) == 0 || !sameText(listing, s.Join(headText, nil)) {
+		return macros, false
 	}
 	table := readListing(listing)
 	counter, err := strconv.Atoi(answers[0])
 	// A macro that is still pushed could be popped by the body.
 	if err != nil || strings.Count(strings.Join(answers, " "), stackProbe) != len(state.Pushed) {
-		return macros, nil, false
+		return macros, false
 	}
 	// -dD does not list what a pop restores. -dM does, but skips the code, and so any _Pragma.
 	restored := slices.DeleteFunc(slices.Clone(state.Pushed), func(name string) bool {
@@ -52,12 +52,29 @@ func (s *Source) Macros(state State, preprocess Preprocess) (macros Macros, read
 	if len(restored) > 0 {
 		final, ok := preprocess("-dM", []byte(s.Head))
 		if !ok || state.PopsInCode {
-			return macros, nil, false
+			return macros, false
 		}
 		table.restore(restored, readListing(final))
 	}
-	macros, ok = table.files(counter, state.Poisoned)
-	return macros, pptext.Paths(listing), ok
+	return table.files(counter, state.Poisoned)
+}
+
+// sameText compares the files and the tokens. A listing of macros moves the markers and the white space.
+func sameText(listing, text []byte) bool {
+	squeezed := func(text []byte) []byte {
+		var kept []byte
+		for line := range pptext.Walk(text) {
+			if !line.IsMarker && !bytes.HasPrefix(line.Text, []byte("#define ")) && !bytes.HasPrefix(line.Text, []byte("#undef ")) {
+				for _, c := range line.Text {
+					if c > ' ' {
+						kept = append(kept, c)
+					}
+				}
+			}
+		}
+		return kept
+	}
+	return slices.Equal(pptext.Paths(listing), pptext.Paths(text)) && bytes.Equal(squeezed(listing), squeezed(text))
 }
 
 func tokensOf(text []byte) []string {

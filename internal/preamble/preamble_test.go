@@ -36,7 +36,7 @@ func inParts(t *testing.T, path string, whole []byte) ([]byte, bool) {
 	}
 	head, length, ok := source.HeadText(whole)
 	state, restorable := source.StateOf(scanAll(pptext.Paths(whole[:length])), inputs.Scan([]byte(source.Head)))
-	macros, _, listed := source.Macros(state, func(option string, input []byte) ([]byte, bool) { return gcc(input, option, "-") })
+	macros, listed := source.Macros(head, state, func(option string, input []byte) ([]byte, bool) { return gcc(input, option, "-") })
 	if !ok || !restorable || !listed {
 		return nil, false
 	}
@@ -81,6 +81,8 @@ func TestPartsEqualTheWhole(t *testing.T) {
 		"#include <stddef.h>\n#ifdef GIVEN\n#include <once.h>\nint inside;\n#endif\n": true,
 		"#include <once.h>\nx\n#include <once.h>\n":                                   false,
 		"#include <leaves.h>\n#pragma pop_macro(\"M\")\nM\n":                          false,
+		"#include <stddef.h>\n#line 500 \"made.cu\"\nint x;\n":                        false,
+		"\n\n#include <stddef.h>\n#line 1\nint x;\n":                                  false,
 		"#include <base.h>\nBASE\n":                                                   false,
 		"#include \"here.h\"\n":                                                       false,
 		"#include <stddef.h>\n#if __has_include(\"beside.h\")\nint found;\n#endif\n":  false,
@@ -101,6 +103,16 @@ func TestPartsEqualTheWhole(t *testing.T) {
 	}
 }
 
+func TestAHeadThatHoldsMoreIsRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "a.cu", "#include <stddef.h>\nint of_the_body;\n")
+	whole, _ := gcc(nil, "a.cu")
+	source, _ := Split("a.cu")
+	if _, ok := source.Macros(whole, State{}, func(option string, input []byte) ([]byte, bool) { return gcc(input, option, "-") }); ok {
+		t.Error("another source would get this one's body")
+	}
+}
+
 func FuzzSplit(f *testing.F) {
 	f.Add([]byte("// c\n#if A\n#include \"a.h\" /* b\n*/\n#endif\nint x;\n#include \"a.h\"\n"), []byte("# 1 \"a\"\n#define X 1\n__kernkiln_counter 2\n"))
 	dir := f.TempDir()
@@ -110,7 +122,7 @@ func FuzzSplit(f *testing.F) {
 		if source, ok := Split(dir + "/a.cu"); ok {
 			head, _, _ := source.HeadText(output)
 			source.Join(head, source.BodyInput(head))
-			source.Macros(State{}, func(string, []byte) ([]byte, bool) { return output, true })
+			source.Macros(head, State{}, func(string, []byte) ([]byte, bool) { return output, true })
 		}
 	})
 }

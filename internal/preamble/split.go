@@ -26,6 +26,8 @@ type Source struct {
 	bodyLine int
 	rawHead  []byte
 	body     []byte
+	// renumbered says that the body has a #line, after which its text cannot be told from the head's.
+	renumbered bool
 }
 
 var (
@@ -71,6 +73,7 @@ func Split(path string) (*Source, bool) {
 	s.Head = head.String()
 	from := len(s.rawHead)
 	for _, line := range lines[count:] {
+		s.renumbered = s.renumbered || line.Name == "line" || line.Name != "" && line.Name[0] <= '9'
 		if rest := moved(line, dir); rest != line.Rest {
 			s.body = append(append(s.body, text[from:line.Start]...), "#include "+rest...)
 			s.body = append(s.body, strings.Repeat("\n", bytes.Count(text[line.Start:line.End], []byte("\n")))...)
@@ -141,6 +144,9 @@ func (s *Source) marker() []byte { return []byte(`"` + pptext.Escape(s.path) + `
 // HeadText returns the part of the whole source's preprocessed text that its head made, without
 // the source's name, and the length of that part.
 func (s *Source) HeadText(whole []byte) (text []byte, length int, ok bool) {
+	if s.renumbered {
+		return nil, 0, false
+	}
 	name, end := pptext.Escape(s.path), len(whole)
 	// An entering marker names the header; the place of its #include is that of the line before it.
 	file, number, depth := "", 0, 0

@@ -85,7 +85,10 @@ func TestEditsGiveTheSameResultsEveryWay(t *testing.T) {
 		case warm.status != cold.status || warm.stdout != cold.stdout || warm.stderr != cold.stderr:
 			fail("with shortcuts, status %d:\n%s\nwith none, status %d:\n%s", warm.status, warm.stderr, cold.status, cold.stderr)
 		case !bytes.Equal(warm.object, cold.object) || !bytes.Equal(warm.dependencies, cold.dependencies):
-			fail("the files differ from those of an empty cache")
+			_ = os.WriteFile(filepath.Join(t.ArtifactDir(), "warm.o"), warm.object, 0o666)
+			_ = os.WriteFile(filepath.Join(t.ArtifactDir(), "cold.o"), cold.object, 0o666)
+			why := run(t, append(os.Environ(), "KERNKILN_DIR="+cache), kernkiln, "why")
+			fail("the files differ from those of an empty cache; -artifacts keeps them\n%s", why.stdout)
 		}
 
 		reference := audit.Plan(cmdline.Parse(args), filepath.Join(scratch, "nvcc"), os.Environ(), nil)
