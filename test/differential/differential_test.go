@@ -56,14 +56,15 @@ var (
 func TestEditsGiveTheSameResultsEveryWay(t *testing.T) {
 	kernkiln, nvcc := filepath.Join(scripttest.Programs(t), "kernkiln"), filepath.Join(scripttest.Toolkit(t), "bin", "nvcc")
 	cache, scratch := lastingDir(t), t.TempDir()
-	t.Chdir(t.TempDir())
+	checkouts := []string{t.TempDir(), t.TempDir()}
 	t.Setenv("LC_ALL", "C")
 	p := newProject(*seed, !*full)
 	source, failed := p.sources[0], false
 	for step := range *steps {
 		change := "nothing"
 		if failed {
-			*source = *pick(p, newProject(*seed+uint64(step), p.lean).sources...).movedTo(source.path)
+			source.head, source.body = []string{`#include "base.h"`}, []string{p.kernel(), p.hostFunction()}
+			clear(p.flags)
 			change = "the error is undone"
 		} else if step > 0 {
 			if p.random.IntN(4) == 0 {
@@ -71,8 +72,10 @@ func TestEditsGiveTheSameResultsEveryWay(t *testing.T) {
 			}
 			change = p.edit(source)
 		}
+		t.Chdir(checkouts[p.checkout])
+		t.Setenv("KERNKILN_TRIM_PATHS", fmt.Sprint(p.trim))
 		p.write(t)
-		args := p.arguments(source)
+		args := p.arguments(source, checkouts[p.checkout])
 		fail := func(format string, values ...any) {
 			t.Helper()
 			t.Fatalf("seed %d, step %d (%s): nvcc %s\n%s\n--- the source:\n%s", *seed, step, change, strings.Join(args, " "), fmt.Sprintf(format, values...), source.text())
@@ -103,7 +106,7 @@ func TestEditsGiveTheSameResultsEveryWay(t *testing.T) {
 		if plain.ProcessState.ExitCode() != warm.status || neutral(said.String()) != neutral(warm.stderr) {
 			fail("kernkiln, status %d:\n%s\nnvcc, status %d:\n%s", warm.status, warm.stderr, plain.ProcessState.ExitCode(), &said)
 		}
-		if failed = warm.status != 0; !failed {
+		if failed = warm.status != 0; !failed && !p.trim { // trimmed files are meant to differ
 			if err := reference.Compare(); err != nil {
 				fail("%v", err)
 			}
@@ -112,11 +115,6 @@ func TestEditsGiveTheSameResultsEveryWay(t *testing.T) {
 		os.RemoveAll(filepath.Join(scratch, "nvcc"))
 	}
 	checkShortcutsWereTaken(t, cache)
-}
-
-func (f *file) movedTo(path string) *file {
-	f.path = path
-	return f
 }
 
 // lastingDir is for a cache that background jobs may still be writing when the test ends.
@@ -130,7 +128,7 @@ func lastingDir(t *testing.T) string {
 }
 
 func (p *project) write(t *testing.T) {
-	wanted := map[string]string{}
+	wanted := map[string]string{"kernkiln.toml": ""}
 	for _, f := range append(p.headers[:len(p.headers):len(p.headers)], p.sources...) {
 		wanted[f.path] = f.text()
 	}

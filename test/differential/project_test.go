@@ -3,6 +3,7 @@ package differential
 import (
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"slices"
 	"strings"
 )
@@ -20,8 +21,11 @@ type project struct {
 	headers []*file
 	flags   map[string]bool
 	// lean leaves out the toolkit's own prelude, which makes each step five times as quick.
-	lean  bool
-	names int
+	lean bool
+	// absolute spells paths from the checkout, which is one of several; trim asks for them to be trimmed.
+	absolute, trim bool
+	checkout       int
+	names          int
 }
 
 // leanPrelude declares the little that a kernel launch needs.
@@ -34,7 +38,7 @@ extern "C" cudaError_t __cudaLaunchKernel_helper(void*, dim3, dim3, void**, size
 
 var optionalFlags = []string{
 	"-O2", "-g", "-lineinfo", "-G", "-rdc=true", "-DLEVEL=2", "-DWIDE", "-std=c++20", "-Xcompiler=-Wall", "-Xcompiler=-fPIC",
-	"--use_fast_math", "-MD", "-gencode=arch=compute_90,code=sm_90", "-w", "-Xptxas=-v", "-DNDEBUG", "-Xcompiler=-pedantic-errors,-Wno-pedantic",
+	"--use_fast_math", "-MD", "-gencode=arch=compute_90,code=sm_90", "-w", "-Xptxas=-v", "-DNDEBUG", "-ccbin=clang++", "--extended-lambda", "-Xcompiler=-pedantic-errors,-Wno-pedantic",
 }
 
 func newProject(seed uint64, lean bool) *project {
@@ -53,6 +57,7 @@ func newProject(seed uint64, lean bool) *project {
 			"__host__ __device__ inline int mix(int x) { return x * 31 + HERE; }",
 		}},
 		{path: "src/local.h", head: []string{"#ifndef LOCAL_H\n#define LOCAL_H\n#define LOCAL 5\n#endif"}},
+		{path: "include/own.h", head: []string{"#pragma once", `#include "base.h"`}, body: []string{"static inline const char* own() { return __FILE__; }"}},
 		{path: "system/vendor.h", head: []string{"#pragma once"}, body: []string{
 			"#define VENDOR_TRUTH(x) ((x) == (x))", "#define VENDOR_UNUSED int vendor_unused;",
 		}},
@@ -112,7 +117,7 @@ func (p *project) layout() string {
 func (p *project) directive() string {
 	return pick(p,
 		fmt.Sprintf("#undef EXTRA\n#define EXTRA %d", p.random.IntN(9)), "#undef EXTRA", "#undef EXTRA\n#define EXTRA __LINE__",
-		"#include <stdint.h>", "#include <limits.h> // for INT_MAX", "#ifdef WIDE\n#include <float.h>\n#endif", `#include "base.h"`,
+		"#include <stdint.h>", "#include <limits.h> // for INT_MAX", "#ifdef WIDE\n#include <float.h>\n#endif", `#include "base.h"`, `#include "own.h"`,
 		"#if __has_include(\"local.h\")\n#include \"local.h\"\n#endif", "#pragma nv_diag_suppress 177", "#pragma GCC diagnostic ignored \"-Wsign-compare\"",
 		"#pragma push_macro(\"EXTRA\")\n#undef EXTRA\n#define EXTRA 40\n#pragma pop_macro(\"EXTRA\")", "#pragma push_macro(\"EXTRA\")", "#pragma pop_macro(\"EXTRA\")",
 		"#if __COUNTER__\n#endif", "#pragma GCC poison forbidden", "#undef NDEBUG\n#include <assert.h>", "#define \\\n  SPLICED 1",
@@ -141,13 +146,13 @@ func (p *project) edit(source *file) string {
 		p.insert(&source.head, p.directive())
 		return "a directive among the includes"
 	case n < 60:
-		p.insert(&source.body, pick(p, p.directive(), p.kernel(), p.hostFunction(), `#line 500 "generated.cu"`))
+		p.insert(&source.body, pick(p, p.directive(), p.kernel(), p.hostFunction(), `#line 500 "generated.cu"`, "#line 1", `#include "own.h"`))
 		return "a declaration or a late directive"
 	case n < 66:
 		p.insert(&header.body, p.layout())
 		return "the layout of " + header.path
 	case n < 69:
-		if header = pick(p, p.headers[0], p.headers[2]); p.random.IntN(2) == 0 {
+		if header = pick(p, p.headers[0], p.headers[2], p.headers[3]); p.random.IntN(2) == 0 {
 			p.insert(&header.body, p.directive())
 		} else {
 			p.insert(&header.body, fmt.Sprintf("inline int %s() { return __LINE__; }", p.name("helper")))
@@ -155,6 +160,9 @@ func (p *project) edit(source *file) string {
 		return "the contents of " + header.path
 	case n < 78:
 		flag := pick(p, optionalFlags...)
+		if _, err := exec.LookPath("clang++"); err != nil && strings.Contains(flag, "clang") {
+			return "nothing"
+		}
 		if len(p.flags) >= 3 {
 			clear(p.flags)
 		}
@@ -163,16 +171,22 @@ func (p *project) edit(source *file) string {
 	case n < 80:
 		source.crlf, source.bom = p.random.IntN(2) == 0, p.random.IntN(2) == 0
 		return "line ends and the byte order mark"
-	case n < 82 && len(p.headers) == 3:
+	case n < 82 && len(p.headers) == 4:
 		p.headers = append(p.headers, &file{path: pick(p, "include/late.h", "src/late.h", "late.h")})
 		return "a header appears"
 	case n < 82:
-		p.headers = p.headers[:3]
+		p.headers = p.headers[:4]
 		return "a header goes"
-	case n < 90:
-		source.head, source.body = []string{`#include "base.h"`}, []string{p.kernel(), p.hostFunction()}
+	case n < 84:
+		p.absolute, p.trim = p.random.IntN(2) == 0, p.random.IntN(3) == 0
+		return "how paths are spelled"
+	case n < 87:
+		p.checkout = 1 - p.checkout
+		return "the other checkout"
+	case n < 92:
+		source.head, source.body = []string{pick(p, `#include "base.h"`, `#include "own.h"`)}, []string{p.kernel(), p.hostFunction()}
 		return "a fresh start"
-	case n < 96 && len(source.body) > 2:
+	case n < 97 && len(source.body) > 2:
 		i := p.random.IntN(len(source.body))
 		source.body = slices.Delete(source.body, i, i+1)
 		return "a piece goes"
@@ -191,8 +205,12 @@ func (f *file) text() string {
 	return text
 }
 
-func (p *project) arguments(source *file) []string {
-	args := []string{"-c", source.path, "-o", "out.o", "-Iinclude", "-isystem", "system", "-gencode=arch=compute_80,code=[sm_80,compute_80]"}
+func (p *project) arguments(source *file, checkout string) []string {
+	dir := ""
+	if p.absolute {
+		dir = checkout + "/"
+	}
+	args := []string{"-c", dir + source.path, "-o", "out.o", "-I" + dir + "include", "-isystem", dir + "system", "-gencode=arch=compute_80,code=[sm_80,compute_80]"}
 	if p.lean {
 		args = append(args, "-D__CUDA_RUNTIME_H__", "-Xcompiler=-D__COMMON_FUNCTIONS_H__")
 	}
