@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [recipes, stress]
 linters:
   default: standard
   enable: [errorlint, misspell, unconvert, unparam, wastedassign]

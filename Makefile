@@ -14,5 +14,5 @@ bench: build
 	scripts/with-toolkit go run ./bench $(BENCH)
 
 lint:
-	go vet ./...
+	go vet -tags recipes,stress ./...
 	golangci-lint run

@@ -89,7 +89,7 @@ func runRTC(cmd *cobra.Command, args []string) error {
 	case command.DryRun:
 		return r.dryRun()
 	}
-	r.compiler.Advice = "kernkiln triage --out triage -- kernkiln rtc"
+	r.compiler.Advice = "kernkiln triage -- kernkiln rtc"
 	for _, arg := range args {
 		quoted, _ := syntax.Quote(arg, syntax.LangBash) // fails only on a NUL, which no argument holds
 		r.compiler.Advice += " " + quoted

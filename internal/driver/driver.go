@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/kernkiln/kernkiln/internal/build"
 	"github.com/kernkiln/kernkiln/internal/call"
+	"github.com/kernkiln/kernkiln/internal/cmdline"
 	"github.com/kernkiln/kernkiln/internal/config"
 	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/plan"
@@ -51,7 +50,7 @@ func Compile(ctx context.Context, cfg *config.Config, name string, words []strin
 	}
 	d.Watch = proc.Watch{
 		Timeout: cfg.Timeout, MemoryLimit: cfg.MemoryLimit, Say: d.Console.Say,
-		Advice: "kernkiln triage -- " + quote(append([]string{name}, words...)),
+		Advice: "kernkiln triage -- " + cmdline.JoinShell(append([]string{name}, words...)...),
 	}
 	if d.Work, err = workdir.New(cfg.Dir, d.otherPlaces()...); err != nil {
 		return 0, err
@@ -94,16 +93,6 @@ func (d *driver) otherPlaces() []string {
 		return []string{filepath.Dir(outputs[0]), "."}
 	}
 	return []string{"."}
-}
-
-func quote(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=+/.,:@") != "" {
-			quoted[i], _ = syntax.Quote(word, syntax.LangBash) // fails only for NUL, which no argument holds
-		}
-	}
-	return strings.Join(quoted, " ")
 }
 
 func (d *driver) staged(ctx context.Context) (int, error) {

@@ -15,12 +15,14 @@ import (
 	"text/template"
 
 	"github.com/docker/go-units"
+
+	"github.com/kernkiln/kernkiln/internal/cmdline"
 )
 
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": quote, "code": code, "fenced": fenced}).ParseFS(templateFiles, "templates/*"))
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": func(word string) string { return cmdline.JoinShell(word) }, "code": code, "fenced": fenced}).ParseFS(templateFiles, "templates/*"))
 
 func render(name string, b *bundle) string {
 	var out strings.Builder
@@ -75,7 +77,7 @@ func (s *session) bundle() (*bundle, error) {
 		}
 	}
 	for i, word := range words {
-		words[i] = quote(word)
+		words[i] = cmdline.JoinShell(word)
 	}
 	b.Arguments = strings.Join(words, " ")
 	if c.copy != nil {
@@ -171,16 +173,6 @@ func (s *session) summary(b *bundle) string {
 		fmt.Fprintf(&out, "  %-21s%s\n", row[0], row[1])
 	}
 	return out.String()
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// quote makes text one word of a shell script.
-func quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // fence returns more backticks than text has in a row.
