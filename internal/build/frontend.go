@@ -49,7 +49,7 @@ func (b *build) runFrontEnd(ctx context.Context, n *node) error {
 	// The stub's markers become the host's debug information.
 	stubIsRead := n.Kind == plan.Cicc && len(b.plan.Readers(n.Written(".stub.c").File)) > 0
 	f.action.placeFree = source.placeFree && !source.named && (!stubIsRead || !b.hostTraits(n.Source).Positional)
-	if n.Kind == plan.Cicc && hasDeviceDebug(n.Step) {
+	if n.Kind == plan.Cicc && recordsPlaces(n.Step) {
 		if f.cwd, f.pwd = b.Call.Cwd, b.Call.Pwd; b.paths.trimming {
 			f.cwd, f.pwd = b.paths.root, anyCwd
 		}

@@ -134,7 +134,7 @@ func (b *build) keepText(p *pass, raw []byte) error {
 	port, keeps := p.Writes[0], b.Call.Command.Keeps()
 	source := &sourceText{named: keeps}
 	for _, reader := range b.plan.Readers(port.File) {
-		source.named = source.named || reader.Kind == plan.Cicc && hasDeviceDebug(reader) || reader.Kind == plan.Cudafe && b.hostTraits(p.Source).Positional
+		source.named = source.named || reader.Kind == plan.Cicc && recordsPlaces(reader) || reader.Kind == plan.Cudafe && b.hostTraits(p.Source).Positional
 	}
 	naming := pptext.Naming{Verbatim: keeps && !b.paths.trimming}
 	if !source.named {
@@ -212,9 +212,10 @@ func (b *build) hostTraits(source int) plan.Traits {
 	return plan.Traits{}
 }
 
-func hasDeviceDebug(cicc *plan.Step) bool {
+// recordsPlaces reports whether cicc writes lines and its directory. LTO IR and OptiX IR always hold both.
+func recordsPlaces(cicc *plan.Step) bool {
 	return slices.ContainsFunc(cicc.Args, func(arg string) bool {
-		return arg == "-g" || arg == "--debug_mode" || arg == showSource || hasSuffix(arg, "line-info", "lineinfo") || strings.Contains(arg, "sanitize")
+		return arg == "-g" || arg == "--debug_mode" || arg == showSource || strings.HasPrefix(arg, "-") && hasSuffix(arg, "line-info", "lineinfo", "lto", "optix-ir") || strings.Contains(arg, "sanitize")
 	})
 }
 

@@ -38,7 +38,7 @@ extern "C" cudaError_t __cudaLaunchKernel_helper(void*, dim3, dim3, void**, size
 
 var optionalFlags = []string{
 	"-O2", "-g", "-lineinfo", "-G", "-rdc=true", "-DLEVEL=2", "-DWIDE", "-std=c++20", "-Xcompiler=-Wall", "-Xcompiler=-fPIC",
-	"--use_fast_math", "-MD", "-gencode=arch=compute_90,code=sm_90", "-w", "-Xptxas=-v", "-DNDEBUG", "-ccbin=clang++", "--extended-lambda", "-Xcompiler=-pedantic-errors,-Wno-pedantic",
+	"--use_fast_math", "-MD", "-gencode=arch=compute_90,code=sm_90", "-w", "-Xptxas=-v", "-DNDEBUG", "-ccbin=clang++", "--extended-lambda", "-rdc=true -gencode=arch=compute_86,code=lto_86", "-Xcompiler=-pedantic-errors,-Wno-pedantic",
 }
 
 func newProject(seed uint64, lean bool) *project {
@@ -80,7 +80,7 @@ func (p *project) statement(device bool) string {
 	choices := []string{
 		fmt.Sprintf("  v = mix(v) + %d;", number), fmt.Sprintf("  v ^= %d; // remark", number), "  v += HERE;", "  v += __COUNTER__;", "", "  /* gap */\n\n",
 		"  assert(v != 77);", "  v += VENDOR_TRUTH(v) + (NULL != &v);", "#ifdef WIDE\n  v *= 64;\n#endif", "#ifdef EXTRA\n  v -= EXTRA;\n#endif",
-		"#ifdef LOCAL\n  v += LOCAL;\n#endif", "  v += sizeof(__FILE__);", "  { VENDOR_UNUSED }", "#pragma unroll\n  for (int i = 0; i < 4; i++) v = mix(v);",
+		"#ifdef LOCAL\n  v += LOCAL;\n#endif", "  v += sizeof(__FILE__);", "  { VENDOR_UNUSED }", "  v += [&] { return sizeof(__PRETTY_FUNCTION__) + v; }();", "  { static int kept; struct { int n; } local{v}; v += kept += local.n; }", "#pragma unroll\n  for (int i = 0; i < 4; i++) v = mix(v);",
 		"  v += sizeof(R\"x(one\n" + strings.Repeat("\n", number%3) + "# 7 \"two\"\n#if 0\n)x\");",
 		"#ifndef __CUDA_ARCH__\n  v += 3;\n#endif", "#if __has_include(\"late.h\")\n  v += 11;\n#endif",
 	}
@@ -216,7 +216,7 @@ func (p *project) arguments(source *file, checkout string) []string {
 	}
 	for _, flag := range optionalFlags {
 		if p.flags[flag] {
-			args = append(args, flag)
+			args = append(args, strings.Fields(flag)...)
 		}
 	}
 	return args
