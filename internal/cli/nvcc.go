@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,7 +42,6 @@ func runCompiler(ctx context.Context, name string, words []string) error {
 	}
 	// A reader that has gone away must not end the call before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	debug.SetGCPercent(300)
 	status, err := driver.Compile(ctx, cfg, name, words)
 	if err == nil && status != 0 {
 		return exitStatus(status)
