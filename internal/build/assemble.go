@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kernkiln/kernkiln/internal/cache"
+	"github.com/kernkiln/kernkiln/internal/cpp"
 	"github.com/kernkiln/kernkiln/internal/plan"
 )
 
@@ -124,4 +125,24 @@ func (b *build) assemble(ctx context.Context, n *node) error {
 		return out, err
 	}
 	return b.reuse(ctx, n, a)
+}
+
+var fileInAssembly = regexp.MustCompile(`(?i)^\.(incbin|include)(\s|\\|")`)
+
+func readsFilesInAssembly(text []byte) bool {
+	for _, start := range []string{".inc", ".INC"} {
+		for rest := text; ; rest = rest[1:] {
+			at := bytes.Index(rest, []byte(start))
+			if at < 0 {
+				break
+			}
+			before := text[:len(text)-len(rest)+at]
+			rest = rest[at:]
+			isMember := len(cpp.LastIdentifier(before)) > 0 && !bytes.HasSuffix(before[:len(before)-1], []byte(`\`))
+			if !isMember && fileInAssembly.Match(rest) {
+				return true
+			}
+		}
+	}
+	return false
 }

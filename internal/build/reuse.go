@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/call"
@@ -191,3 +192,22 @@ func (b *build) produce(ctx context.Context, n *node, a *action) (*cache.Entry, 
 	}
 	return entry, nil
 }
+
+// strayFile returns a file in a step's directory that the plan knows nothing of, or empty.
+func strayFile(dir string, n *node) string {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if n.isStray(entry.Name()) {
+			return entry.Name()
+		}
+	}
+	return ""
+}
+
+func (n *node) isStray(name string) bool {
+	known := slices.ContainsFunc(slices.Concat(n.Reads, n.Writes), func(port plan.Port) bool { return port.Name == name })
+	return !known && !strings.HasPrefix(name, ownPrefix) && !hasSuffix(name, ".fatbin.c", ".lgenfe.bc")
+}
+
+// ownPrefix starts the name of each file that kernkiln adds to a step's directory.
+const ownPrefix = "kernkiln-"

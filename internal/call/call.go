@@ -23,7 +23,7 @@ import (
 )
 
 // Generation is in every key. Raise it with any change that alters what a key's result would be.
-const Generation = "2"
+const Generation = "3"
 
 // The names of the conditions that tie a result to one place.
 const (

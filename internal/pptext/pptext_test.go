@@ -72,6 +72,7 @@ func TestSums(t *testing.T) {
 	}{
 		{"a blank line", "# 1 \"a\"\nx\ny\n", "# 1 \"a\"\nx\n\ny\n", true, false},
 		{"a marker for blank lines", "# 1 \"a\"\nx\n\ny\n", "# 1 \"a\"\nx\n# 3 \"a\"\ny\n", true, true},
+		{"one line, or two", "# 1 \"a\"\nx\n# 1\ny\n", "# 1 \"a\"\nx\n# 2\ny\n", false, false},
 		{"another name", "# 1 \"a\"\nx\n", "# 1 \"b\"\nx\n", true, false},
 		{"a system header", "# 1 \"a\"\nx\n", "# 1 \"a\" 3\nx\n", false, false},
 		{"a pinned file's line", "# 1 \"lib.h\"\nx\n", "# 2 \"lib.h\"\nx\n", false, false},

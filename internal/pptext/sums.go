@@ -27,7 +27,7 @@ func SumHost(text []byte, pinned func(file string) bool) Sums { return sum(walkL
 func sum(lines iter.Seq[*Line], pinned func(string) bool) Sums {
 	tokenHash, placeHash := sha256.New(), sha256.New()
 	tokens, places := bufio.NewWriterSize(tokenHash, 64<<10), bufio.NewWriterSize(placeHash, 64<<10)
-	var file string
+	var file, previous string
 	var place []byte
 	var state byte
 	expected, count, isPinned := -1, 0, false
@@ -47,7 +47,11 @@ func sum(lines iter.Seq[*Line], pinned func(string) bool) Sums {
 				_, _ = tokens.Write(place)
 			}
 		}
-		expected = line.Number + 1
+		// Without optimisation, gcc adds a nop or not as two statements share a line.
+		if line.Number < expected && line.File == previous {
+			_, _ = tokens.Write([]byte{2, flag(line.Number == expected-1)})
+		}
+		expected, previous = line.Number+1, line.File
 		// Warnings differ in system headers, and between the source and its headers.
 		if now := byte(min(line.Depth, 1)) | flag(line.System)<<1; now != state {
 			state = now

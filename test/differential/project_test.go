@@ -78,7 +78,7 @@ func pick[T any](p *project, from ...T) T { return from[p.random.IntN(len(from))
 func (p *project) statement(device bool) string {
 	number := p.random.IntN(1000)
 	choices := []string{
-		fmt.Sprintf("  v = mix(v) + %d;", number), fmt.Sprintf("  v ^= %d; // remark", number), "  v += HERE;", "  v += __COUNTER__;", "", "  /* gap */\n\n",
+		fmt.Sprintf("  v = mix(v) + %d;", number), fmt.Sprintf("  v ^= %d; // remark", number), "  v += HERE;", "  while (v > 900) { if (v & 8) break; v--; }", "  [&] { if (v) { v++; return; } }();", "  v += __COUNTER__;", "", "  /* gap */\n\n",
 		"  assert(v != 77);", "  v += VENDOR_TRUTH(v) + (NULL != &v);", "#ifdef WIDE\n  v *= 64;\n#endif", "#ifdef EXTRA\n  v -= EXTRA;\n#endif",
 		"#ifdef LOCAL\n  v += LOCAL;\n#endif", "  v += sizeof(__FILE__);", "  { VENDOR_UNUSED }", "  v += [&] { return sizeof(__PRETTY_FUNCTION__) + v; }();", "  { static int kept; struct { int n; } local{v}; v += kept += local.n; }", "#pragma unroll\n  for (int i = 0; i < 4; i++) v = mix(v);",
 		"  v += sizeof(R\"x(one\n" + strings.Repeat("\n", number%3) + "# 7 \"two\"\n#if 0\n)x\");",
@@ -136,6 +136,11 @@ func (p *project) edit(source *file) string {
 		i := p.random.IntN(len(source.body))
 		source.body[i] = strings.Replace(source.body[i], slot, p.statement(strings.Contains(source.body[i], "__global__"))+"\n"+slot, 1)
 		return "a statement"
+	case n < 33:
+		i := p.random.IntN(len(source.body))
+		source.body[i] = strings.Replace(source.body[i], "return; }", pick(p, "return;\n}", "\nreturn; }"), 1)
+		source.body[i] = strings.Replace(source.body[i], "break; v--; }", pick(p, "break;\nv--; }", "break; v--;\n}"), 1)
+		return "a line is broken"
 	case n < 42:
 		p.insert(&source.body, p.layout())
 		return "the body's layout"
