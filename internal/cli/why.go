@@ -45,13 +45,19 @@ func newWhyCommand() *cobra.Command {
 
 func lastCompile(records journal.Journal, path string) (*journal.Record, error) {
 	name, wanted := filepath.Base(path), resolvedFrom(".", path)
+	var asSource *journal.Record // an object is also the input of a later link
 	for record := range records.Latest() {
 		names := func(other string) bool {
 			return filepath.Base(other) == name && resolvedFrom(record.Dir, other) == wanted
 		}
-		if path == "" && record.Reason != "query" || slices.ContainsFunc(slices.Concat(record.Outputs, record.Sources), names) {
+		if path == "" && record.Reason != "query" || slices.ContainsFunc(record.Outputs, names) {
 			return record, nil
+		} else if asSource == nil && slices.ContainsFunc(record.Sources, names) {
+			asSource = record
 		}
+	}
+	if asSource != nil {
+		return asSource, nil
 	}
 	if path == "" {
 		return nil, errors.New("no compile is on record")
