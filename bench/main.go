@@ -19,7 +19,8 @@ var (
 	files       = flag.String("files", "", "only the workloads whose names match this")
 	only        = flag.String("scenarios", "", "only the scenarios whose names match this")
 	toolNames   = flag.String("tools", "", "only the tools whose names match this")
-	runs        = flag.Int("runs", 3, "timed runs of each compile; the median is shown")
+	runs        = flag.Int("runs", 3, "timed runs of each of kernkiln's compiles; the median is shown")
+	peerRuns    = flag.Int("peer-runs", 3, "the same for the other tools, which take most of the time")
 	hitRuns     = flag.Int("hit-runs", 40, "timed runs of each compile that takes under 0.1 s")
 )
 

@@ -38,7 +38,11 @@ const quick = 100 * time.Millisecond
 
 func (s *session) measure(sc scenario) (measurement, error) {
 	var all []measurement
-	for len(all) < *runs || all[0].wall < quick && len(all) < *hitRuns {
+	wanted := *peerRuns
+	if s.launcher == "kernkiln" {
+		wanted = *runs
+	}
+	for len(all) < wanted || all[0].wall < quick && len(all) < *hitRuns {
 		commands, err := sc.prepare(s)
 		if err != nil {
 			return measurement{}, err
