@@ -61,6 +61,7 @@ func (s *session) measure(sc scenario) (measurement, error) {
 }
 
 func (s *session) time(commands []*exec.Cmd) (measurement, error) {
+	s.baseline = min(s.baseline, memoryInUse()) // something else may have ended since
 	done, peak := make(chan struct{}), make(chan int64)
 	go func() {
 		highest := s.baseline
