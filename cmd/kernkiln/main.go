@@ -9,6 +9,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/companion"
 	"github.com/kernkiln/kernkiln/internal/config"
+	"github.com/kernkiln/kernkiln/internal/relay"
 )
 
 func main() {
@@ -53,6 +54,9 @@ func answer(c *call.Call) bool {
 		return false
 	}
 	record, hit := c.Answer(os.Stdout, os.Stderr)
+	if !hit {
+		record, hit = relay.Answer(c, os.Stdout, os.Stderr)
+	}
 	if hit {
 		_ = c.Finish(record) // a cache that can only be read still hits
 	}

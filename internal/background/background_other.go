@@ -5,6 +5,7 @@ package background
 import (
 	"errors"
 	"os"
+	"time"
 )
 
 // Start starts nothing here.
@@ -15,3 +16,12 @@ func Detach(int) {}
 
 // Yield has nothing to do here.
 func Yield() {}
+
+// Dial finds no service here.
+func (Service) Dial() (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// Launch starts nothing here.
+func (Service) Launch(string, []string, []string) error { return errors.ErrUnsupported }
+
+// Serve is never reached here.
+func (Service) Serve(time.Duration, func(*os.File), func()) {}

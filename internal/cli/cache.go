@@ -9,8 +9,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
+	"github.com/kernkiln/kernkiln/internal/background"
 	"github.com/kernkiln/kernkiln/internal/config"
-	"github.com/kernkiln/kernkiln/internal/snapshot"
 	"github.com/kernkiln/kernkiln/internal/store"
 	"github.com/kernkiln/kernkiln/internal/workdir"
 )
@@ -37,7 +37,7 @@ func newCacheCommand() *cobra.Command {
 			return trim(out, cfg, items, cfg.MaxSize)
 		}},
 		{"clear", "Remove every item, and stop the resident process", func(out io.Writer, cfg *config.Config, items *store.Store) error {
-			snapshot.Stop(cfg.Dir)
+			background.StopServices(cfg.Dir)
 			return trim(out, cfg, items, 0)
 		}},
 		{"verify", "Check every item's checksum, and remove the damaged ones; exit 1 if there were any", verify},

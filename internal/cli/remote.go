@@ -11,7 +11,8 @@ import (
 
 func init() {
 	cacheCommands = append(cacheCommands, newFlushCommand)
-	backgroundJobs[remote.Job] = remote.Upload
+	backgroundJobs[remote.UploadJob] = remote.Upload
+	backgroundJobs[remote.RelayJob] = remote.Relay
 }
 
 func newFlushCommand() *cobra.Command {

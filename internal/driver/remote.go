@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/kernkiln/kernkiln/internal/journal"
+	"github.com/kernkiln/kernkiln/internal/portable"
 )
 
 // answerFromServer delivers the whole call from the server's cache, and keeps it in the local one.
@@ -13,15 +14,9 @@ func (d *driver) answerFromServer(ctx context.Context) bool {
 	if entry == nil {
 		return false
 	}
-	for _, path := range d.Call.Command.Outputs() {
-		if role, _ := d.Call.FileFor(path, nil); entry.File(role.Name) == nil {
-			return false
-		}
-	}
-	record, delivered := d.Call.Replay(entry, os.Stdout, os.Stderr)
+	record, delivered := portable.Adopt(d.Call, entry, os.Stdout, os.Stderr)
 	if delivered {
 		d.record = record
-		d.Call.Cache.Put(entry, d.Call.Key())
 	}
 	return delivered
 }

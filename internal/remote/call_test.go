@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kernkiln/kernkiln/internal/background"
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/config"
@@ -20,7 +21,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/scripttest"
 )
 
-// project enters a directory with k.cu, and returns nvcc and a function that compiles as a new machine.
+// project enters a directory with k.cu, and returns nvcc and a function that compiles with an empty store.
 func project(t testing.TB, words ...string) (string, func(url string)) {
 	nvcc, kernkiln := filepath.Join(scripttest.Toolkit(t), "bin", "nvcc"), filepath.Join(scripttest.Programs(t), "kernkiln")
 	t.Chdir(t.TempDir())
@@ -28,9 +29,12 @@ func project(t testing.TB, words ...string) (string, func(url string)) {
 	t.Setenv("KERNKILN_RESIDENT_IDLE", "0")
 	t.Setenv("KERNKILN_REMOTE_TIMEOUT", "1m")
 	must(t, os.WriteFile("k.cu", []byte("__global__ void k(int* x) { *x = 1; }\n"), 0o600))
+	cacheDir := t.TempDir()
+	t.Cleanup(func() { background.StopServices(cacheDir) })
 	return nvcc, func(url string) {
+		must(t, os.RemoveAll(filepath.Join(cacheDir, "store1")))
 		cmd := exec.Command(kernkiln, append([]string{nvcc}, words...)...)
-		cmd.Env = append(os.Environ(), "KERNKILN_REMOTE="+url, "KERNKILN_DIR="+t.TempDir())
+		cmd.Env = append(os.Environ(), "KERNKILN_REMOTE="+url, "KERNKILN_DIR="+cacheDir)
 		if said, err := cmd.CombinedOutput(); err != nil || len(said) > 0 {
 			t.Fatalf("%v: %s", err, said)
 		}
@@ -76,15 +80,23 @@ func BenchmarkRoundTrips(b *testing.B) {
 	_, compile := project(b, "-c", "k.cu")
 	compile("grpc://" + address)
 	near, far := "grpc://"+delayed(b, address, 0), "grpc://"+delayed(b, address, roundTrip)
-	var added time.Duration
-	for b.Loop() {
-		began := time.Now()
-		compile(near)
-		between := time.Now()
-		compile(far)
-		added += time.Since(between) - between.Sub(began)
+	for _, way := range [][2]string{{"alone", "0"}, {"relayed", "1m"}} {
+		b.Run(way[0], func(b *testing.B) {
+			b.Setenv("KERNKILN_RESIDENT_IDLE", way[1])
+			for _, url := range []string{near, far, near, far} { // the relays start and connect
+				compile(url)
+			}
+			var added time.Duration
+			for b.Loop() {
+				began := time.Now()
+				compile(near)
+				between := time.Now()
+				compile(far)
+				added += time.Since(between) - between.Sub(began)
+			}
+			b.ReportMetric(float64(added)/float64(roundTrip)/float64(b.N), "round-trips")
+		})
 	}
-	b.ReportMetric(float64(added)/float64(roundTrip)/float64(b.N), "round-trips")
 }
 
 func delayed(b *testing.B, address string, roundTrip time.Duration) string {

@@ -11,12 +11,11 @@ import (
 
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/digest"
+	"github.com/kernkiln/kernkiln/internal/portable"
 	"github.com/kernkiln/kernkiln/internal/remote/reapi"
 )
 
 const (
-	// format is in every key on the server. Raise it with any change to the layout below or to an entry's encoding.
-	format = "1"
 	// maxCandidates is how many entries one key holds, for as many versions of the headers.
 	maxCandidates = 8
 	// maxGuess is how many bytes of files are fetched before it is known which entry holds. That saves a round trip.
@@ -26,7 +25,7 @@ const (
 var errMalformed = errors.New("it holds a result that does not fit the command")
 
 func keyOf(key digest.Digest) reapi.Key {
-	return reapi.Key{Words: []string{"kernkiln-entry", format, key.String()}, Inline: []string{blobName(0, 0), blobName(0, 1), blobName(0, 2)}}
+	return reapi.Key{Words: []string{"kernkiln-entry", portable.Format, key.String()}, Inline: []string{blobName(0, 0), blobName(0, 1), blobName(0, 2)}}
 }
 
 // candidate is an encoded entry and then its files. Every blob is an output of
@@ -55,7 +54,13 @@ func (s *Server) Find(ctx context.Context, keys ...digest.Digest) (*cache.Entry,
 	if !s.usable(connection) {
 		return nil, 0
 	}
-	entry, index, err := s.find(ctx, keys)
+	var entry *cache.Entry
+	var index int
+	client, err := s.client()
+	if err == nil {
+		go s.checker.Prepare()
+		entry, index, err = (&search{client: client, holds: func(e *cache.Entry) bool { return s.checker.Holds(e.Inputs) }}).find(ctx, keys...)
+	}
 	if err != nil {
 		s.fail(ctx, connection, err)
 	}
@@ -65,17 +70,20 @@ func (s *Server) Find(ctx context.Context, keys ...digest.Digest) (*cache.Entry,
 	return entry, index
 }
 
-func (s *Server) find(ctx context.Context, keys []digest.Digest) (*cache.Entry, int, error) {
-	client, err := s.client()
-	if err != nil {
-		return nil, 0, err
-	}
-	var got reapi.Downloads
+// search is one look-up.
+type search struct {
+	client *reapi.Client
+	// holds is asked about each candidate, before its files are there.
+	holds func(*cache.Entry) bool
+	got   reapi.Downloads
+}
+
+func (s *search) find(ctx context.Context, keys ...digest.Digest) (*cache.Entry, int, error) {
 	var group errgroup.Group
 	results := make([]reapi.Files, len(keys))
 	for i, key := range keys {
 		group.Go(func() (err error) {
-			results[i], err = client.Result(ctx, keyOf(key), &got)
+			results[i], err = s.client.Result(ctx, keyOf(key), &s.got)
 			return err
 		})
 	}
@@ -83,14 +91,14 @@ func (s *Server) find(ctx context.Context, keys []digest.Digest) (*cache.Entry, 
 		return nil, 0, err
 	}
 	for i, files := range results {
-		if entry, err := s.choose(ctx, client, candidatesIn(files), &got); entry != nil || err != nil {
+		if entry, err := s.choose(ctx, candidatesIn(files)); entry != nil || err != nil {
 			return entry, i, err
 		}
 	}
 	return nil, 0, nil
 }
 
-func (s *Server) choose(ctx context.Context, client *reapi.Client, candidates []candidate, got *reapi.Downloads) (*cache.Entry, error) {
+func (s *search) choose(ctx context.Context, candidates []candidate) (*cache.Entry, error) {
 	var wanted []reapi.Ref
 	var guessed int64
 	for _, c := range candidates {
@@ -101,12 +109,12 @@ func (s *Server) choose(ctx context.Context, client *reapi.Client, candidates []
 			}
 		}
 	}
-	if err := client.Download(ctx, got, wanted...); err != nil {
+	if err := s.client.Download(ctx, &s.got, wanted...); err != nil {
 		return nil, err
 	}
 	var damage error
 	for _, c := range candidates {
-		entry, err := s.open(ctx, client, c, got)
+		entry, err := s.open(ctx, c)
 		if entry != nil || errors.Is(err, reapi.ErrUnreachable) {
 			return entry, err
 		} else if damage == nil {
@@ -117,8 +125,8 @@ func (s *Server) choose(ctx context.Context, client *reapi.Client, candidates []
 }
 
 // open returns a candidate with its files, if its inputs hold.
-func (s *Server) open(ctx context.Context, client *reapi.Client, c candidate, got *reapi.Downloads) (*cache.Entry, error) {
-	encoded, err := got.Get(c[0])
+func (s *search) open(ctx context.Context, c candidate) (*cache.Entry, error) {
+	encoded, err := s.got.Get(c[0])
 	if err != nil {
 		return nil, err
 	}
@@ -126,14 +134,14 @@ func (s *Server) open(ctx context.Context, client *reapi.Client, c candidate, go
 	if !ok || !slices.Equal(refsOf(entry), c[1:]) {
 		return nil, errMalformed
 	}
-	if !s.holds(entry.Inputs) {
+	if !s.holds(entry) {
 		return nil, nil
 	}
-	if err := client.Download(ctx, got, c[1:]...); err != nil {
+	if err := s.client.Download(ctx, &s.got, c[1:]...); err != nil {
 		return nil, err
 	}
 	for i := range entry.Files {
-		if entry.Files[i].Data, err = got.Get(c[1+i]); err != nil {
+		if entry.Files[i].Data, err = s.got.Get(c[1+i]); err != nil {
 			return nil, err
 		}
 	}

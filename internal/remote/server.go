@@ -14,6 +14,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/config"
 	"github.com/kernkiln/kernkiln/internal/digest"
+	"github.com/kernkiln/kernkiln/internal/portable"
 	"github.com/kernkiln/kernkiln/internal/remote/reapi"
 )
 
@@ -35,10 +36,11 @@ var consequences = map[service]string{
 
 // Server is one call's use of the server. A nil Server has nothing and takes nothing.
 type Server struct {
-	config *config.Config
-	cache  *cache.Cache
-	say    func(line string)
-	client func() (*reapi.Client, error)
+	config  *config.Config
+	cache   *cache.Cache
+	checker *portable.Checker
+	say     func(line string)
+	client  func() (*reapi.Client, error)
 
 	// hashing keeps stages from all reading one tool at once.
 	hashing sync.Mutex
@@ -57,7 +59,7 @@ func Open(ctx context.Context, cfg *config.Config, local *cache.Cache, say func(
 		return nil
 	}
 	return &Server{
-		config: cfg, cache: local, say: say, failed: map[service]bool{}, probing: map[service]bool{},
+		config: cfg, cache: local, checker: portable.NewChecker(local), say: say, failed: map[service]bool{}, probing: map[service]bool{},
 		client: sync.OnceValues(func() (*reapi.Client, error) { return reapi.Dial(ctx, cfg.Remote) }),
 	}
 }

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +18,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/config"
 	"github.com/kernkiln/kernkiln/internal/digest"
+	"github.com/kernkiln/kernkiln/internal/portable"
 	"github.com/kernkiln/kernkiln/internal/remote/reapi"
 	"github.com/kernkiln/kernkiln/internal/store"
 	"github.com/kernkiln/kernkiln/internal/wire"
@@ -27,11 +27,6 @@ import (
 // Each call leaves its results in one file of a queue, and one process at a time empties that.
 // So a compile never waits for the network, and an outage or a killed uploader loses nothing.
 const (
-	// Job is the background job that empties the queue.
-	Job = "upload"
-	// jobVariable carries the job's settings, which hold tokens and so cannot be arguments.
-	jobVariable = "KERNKILN_UPLOAD_JOB"
-
 	queuedSuffix = ".queued"
 	// maxQueued is how long results wait for a server that does not take them.
 	maxQueued = 24 * time.Hour
@@ -50,7 +45,7 @@ func (s *Server) Share(entry *cache.Entry, keys ...digest.Digest) {
 	if s == nil || s.config.Remote.ReadOnly {
 		return
 	}
-	encoded := portable(entry)
+	encoded := portable.Encode(entry)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, key := range keys {
@@ -144,28 +139,22 @@ func (s *Server) startUploader(ctx context.Context) {
 	if lock.Close(); !free {
 		return
 	}
-	job := config.Config{Dir: s.config.Dir, MaxSize: s.config.MaxSize, Remote: s.config.Remote}
-	s.succeeded(uploading)          // the uploader pauses it again if need be
-	encoded, _ := json.Marshal(job) // plain data always encodes
-	cwd, _ := os.Getwd()
-	_ = background.Start(Job, []string{cwd}, append(os.Environ(), jobVariable+"="+string(encoded))) // the queue waits for the next call, or a flush
+	s.succeeded(uploading)                                   // the uploader pauses it again if need be
+	_ = background.Start(UploadJob, nil, s.jobEnvironment()) // the queue waits for the next call, or a flush
 }
 
-// Upload is the background job. Its argument is the directory from which certificates were named.
-func Upload(args []string) error {
+// Upload is the background job that empties the queue.
+func Upload([]string) error {
 	background.Detach(0)
-	var cfg config.Config
-	if err := json.Unmarshal([]byte(os.Getenv(jobVariable)), &cfg); err != nil || len(args) != 1 || cfg.Remote.URL == "" {
-		return errors.New("the uploader is started by a compile; see `kernkiln cache flush --help`")
+	cfg, err := jobSettings()
+	if err != nil {
+		return err
 	}
 	ctx := context.Background()
 	var s *Server
-	s = Open(ctx, &cfg, &cache.Cache{Store: store.Open(cfg.Dir, cfg.MaxSize)}, func(line string) {
+	s = Open(ctx, cfg, &cache.Cache{Store: store.Open(cfg.Dir, cfg.MaxSize)}, func(line string) {
 		_ = atomicfile.Write(s.unsaid(), []byte(line), 0o600) // there is nobody else to tell
 	})
-	_ = os.Chdir(args[0]) // a certificate that is not found is reported like any other fault
-	_, _ = s.client()
-	_ = os.Chdir("/")
 	s.uploadUnlessBusy(ctx)
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync/atomic"
 	"syscall"
@@ -78,93 +77,32 @@ func (c *client) Wait() proc.Exit {
 	return *c.last.Exit
 }
 
-func socketDir(cacheDir string) string { return filepath.Join(cacheDir, "resident") }
-
-// socketName differs for each sandbox, cgroup, priority and build of kernkiln,
+// service differs for each sandbox, cgroup, priority and build of kernkiln,
 // so that a copy runs under the same confinement as the call that asked for it.
-func socketName(settings Settings) string {
-	key := digest.NewKey("resident").Add(fmt.Sprint(os.Geteuid(), settings.Memory, settings.Idle))
-	for _, namespace := range []string{"pid", "mnt", "user"} {
-		target, _ := os.Readlink("/proc/self/ns/" + namespace)
-		key.Add(target)
-	}
+func service(settings Settings) background.Service {
+	key := digest.NewKey("resident").Add(fmt.Sprint(os.Geteuid(), settings.Memory, settings.Idle)).Add(background.Namespaces("pid", "mnt", "user")...)
 	cgroup, _ := os.ReadFile("/proc/self/cgroup")
 	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, 0)
 	var self unix.Stat_t
 	var cores unix.CPUSet
 	var stack unix.Rlimit
 	_, _, _ = unix.Stat("/proc/self/exe", &self), unix.SchedGetaffinity(0, &cores), unix.Getrlimit(unix.RLIMIT_STACK, &stack)
-	return key.Add(string(cgroup), fmt.Sprint(priority, self.Ino, self.Mtim, cores, stack)).Sum().String()[:24]
+	key.Add(string(cgroup), fmt.Sprint(priority, self.Ino, self.Mtim, cores, stack))
+	return background.Service{CacheDir: settings.CacheDir, Name: key.Sum().String()[:24]}
 }
 
 func connect(settings Settings, start bool) (*os.File, error) {
-	dir, name := socketDir(settings.CacheDir), socketName(settings)
-	if start {
-		_ = os.MkdirAll(dir, 0o700) // opening it tells
-	}
-	handle, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer handle.Close()
-	// A socket's path may have only 107 bytes.
-	address := &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", handle.Fd(), name)}
-	connection, err := dial(address)
+	resident := service(settings)
+	connection, err := resident.Dial()
 	if err == nil || !start {
 		return connection, err
 	}
-	if err := launch(settings, filepath.Join(dir, name), address); errors.Is(err, unix.EWOULDBLOCK) {
+	encoded, _ := json.Marshal(settings) // plain data always encodes
+	if errors.Is(resident.Launch(Job, []string{resident.Name, string(encoded)}, []string{}), background.ErrRunning) {
 		time.Sleep(5 * time.Millisecond) // another stage is starting it
 	}
-	return dial(address)
+	return resident.Dial()
 }
-
-func dial(address *unix.SockaddrUnix) (*os.File, error) {
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	if err = unix.Connect(fd, address); err == nil && !isOwnUser(fd) {
-		err = errors.New("another user listens on the socket")
-	}
-	if err != nil {
-		unix.Close(fd)
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), "resident"), nil
-}
-
-func isOwnUser(socket int) bool {
-	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	return err == nil && int(peer.Uid) == os.Geteuid()
-}
-
-// launch listens before the resident process starts, so that the first request need not wait for it.
-func launch(settings Settings, path string, address *unix.SockaddrUnix) error {
-	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		return err
-	}
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	listener := os.NewFile(uintptr(fd), "listener")
-	defer listener.Close()
-	os.Remove(path)
-	encoded, err := json.Marshal(settings)
-	if err = errors.Join(err, unix.Bind(fd, address), unix.Listen(fd, unix.SOMAXCONN)); err != nil {
-		return err
-	}
-	return background.Start(Job, []string{path, string(encoded)}, []string{}, listener, lock)
-}
-
-// Stop makes every resident process of a cache leave, once its running stages are done.
-func Stop(cacheDir string) { os.RemoveAll(socketDir(cacheDir)) }
 
 // checkLimits refuses a call whose limits a copy would not inherit.
 func checkLimits() error {

@@ -10,9 +10,6 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/kernkiln/kernkiln/internal/background"
 	"github.com/kernkiln/kernkiln/internal/digest"
@@ -37,9 +34,7 @@ type resident struct {
 	mu        sync.Mutex
 	snapshots []*entry // least recently used first
 	// refused has the prefixes that could not be held, so that none is tried twice.
-	refused  map[[2]digest.Digest]bool
-	active   int
-	lastUsed time.Time
+	refused map[[2]digest.Digest]bool
 }
 
 // entry is a snapshot and the thread that traces it.
@@ -54,59 +49,21 @@ type entry struct {
 	drop   context.CancelFunc
 }
 
-// Serve is the resident process. Its descriptors are the listening socket and the lock that makes it the only one.
+// Serve is the resident process. When it leaves, the kernel ends the snapshots.
 func Serve(args []string) error {
-	background.Detach(2)
-	r := &resident{refused: map[[2]digest.Digest]bool{}, lastUsed: time.Now()}
-	if len(args) != 2 {
+	background.Detach(background.ServiceFiles)
+	r := &resident{refused: map[[2]digest.Digest]bool{}}
+	if len(args) != 2 || json.Unmarshal([]byte(args[1]), &r.settings) != nil {
 		return errors.New("the resident process is started by a compile")
-	}
-	if err := json.Unmarshal([]byte(args[1]), &r.settings); err != nil {
-		return err
 	}
 	if r.settings.Memory == 0 {
 		r.settings.Memory = machine.ReadMemory().Total / 4
 	}
-	go r.accept(3)
-	socket := args[0]
-	for range time.Tick(250 * time.Millisecond) {
-		r.shrink(0)
-		r.mu.Lock()
-		_, removed := os.Lstat(socket)
-		if r.active == 0 && (removed != nil || time.Since(r.lastUsed) > r.settings.Idle) {
-			os.Remove(socket)
-			break // the kernel ends the snapshots
-		}
-		r.mu.Unlock()
-	}
+	background.Service{CacheDir: r.settings.CacheDir, Name: args[0]}.Serve(r.settings.Idle, r.serve, func() { r.shrink(0) })
 	return nil
 }
 
-func (r *resident) accept(listener int) {
-	for {
-		fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
-		if err != nil {
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		if connection := os.NewFile(uintptr(fd), "client"); isOwnUser(fd) {
-			go r.serve(connection)
-		} else {
-			connection.Close()
-		}
-	}
-}
-
-func (r *resident) count(change int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.active, r.lastUsed = r.active+change, time.Now()
-}
-
 func (r *resident) serve(connection *os.File) {
-	r.count(1)
-	defer r.count(-1)
-	defer connection.Close()
 	var request Request
 	if json.NewDecoder(connection).Decode(&request) != nil {
 		return

@@ -22,8 +22,5 @@ func Serve([]string) error { return errUnsupported }
 // Check says why there are no snapshots here.
 func Check() error { return errUnsupported }
 
-// Stop has nothing to stop here.
-func Stop(string) {}
-
 // DirIdentity is of no use here.
 func DirIdentity(string) string { return "" }

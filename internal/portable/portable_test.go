@@ -1,4 +1,4 @@
-package remote
+package portable
 
 import (
 	"bytes"
@@ -18,9 +18,9 @@ func TestOnlyThisMachinesStampsAreTrusted(t *testing.T) {
 	if err := os.WriteFile(header, []byte("one"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{cache: &cache.Cache{Store: items, World: &inputs.World{Store: items}}}
+	local := &cache.Cache{Store: items, World: &inputs.World{Store: items}}
 	recorded := func() *inputs.Set {
-		recorder := s.cache.World.Record(time.Now().Add(time.Minute))
+		recorder := local.World.Record(time.Now().Add(time.Minute))
 		recorder.File(header)
 		set, err := recorder.Set()
 		if err != nil {
@@ -29,15 +29,16 @@ func TestOnlyThisMachinesStampsAreTrusted(t *testing.T) {
 		return set
 	}
 	stamped, bare := &cache.Entry{Inputs: recorded()}, &cache.Entry{Inputs: recorded()}
-	if bare.Inputs.ForgetStamps(); !bytes.Equal(portable(stamped), bare.Encode()) || bytes.Equal(stamped.Encode(), bare.Encode()) {
+	if bare.Inputs.ForgetStamps(); !bytes.Equal(Encode(stamped), bare.Encode()) || bytes.Equal(stamped.Encode(), bare.Encode()) {
 		t.Error("the upload must lose its stamps, and the local entry keep them")
 	}
-	s.rememberInputs(recorded(), s.knownInputs())
-	if !s.holds(recorded()) {
+	NewChecker(local).Remember(recorded())
+	checker := NewChecker(local)
+	if !checker.Holds(recorded()) {
 		t.Error("an unchanged header does not hold")
 	}
 	foreign := recorded()
-	if foreign.Files[0].Digest[0]++; s.holds(foreign) {
+	if foreign.Files[0].Digest[0]++; checker.Holds(foreign) {
 		t.Error("another text holds because its stamp is the local file's")
 	}
 }
