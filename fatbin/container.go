@@ -11,15 +11,18 @@ var fatbinMagic = []byte{0x50, 0xed, 0x55, 0xba}
 //
 //	fatbin:  0 magic u32    4 version u16   6 header size u16   8 size of the entries u64
 //	entry:   0 kind u16     4 header size u32   8 payload size u64   16 packed size u32
-//	        28 arch u32    32 name offset u32  36 name size u32      40 flags u64
-//	        56 unpacked size u64
+//	        20 offset of the options' span u32  28 arch u32   32 span of the name
+//	        40 flags u64   56 unpacked size u64
+//	span:    0 offset u32   4 size u32, of text within the entry's header
 const (
 	fatbinHeaderSize = 16
 	entryHeaderSize  = 64
+	spanSize         = 8
 
 	flagOldCompression = 0x1000
 	flagLZ4            = 0x2000
 	flagZstd           = 0x8000
+	flagObfuscated     = 0x10000
 	flagArchSpecific   = 0x100000
 	flagFamilySpecific = 0x200000
 
@@ -79,24 +82,26 @@ func (m *Image) readEntry(rest region) (uint64, error) {
 	}
 	headerSize, payloadSize := uint64(le.Uint32(head[4:])), le.Uint64(head[8:])
 	arch, flags := le.Uint32(head[28:]), le.Uint64(head[40:])
-	nameOffset, nameSize := uint64(le.Uint32(head[32:])), uint64(le.Uint32(head[36:]))
-	if headerSize < entryHeaderSize || arch > maxArch || nameSize > 0 && nameOffset+nameSize > headerSize {
+	if headerSize < entryHeaderSize || arch > maxArch {
 		return 0, corrupt("the image header at offset %d is damaged", rest.base)
 	}
 	if m.payload, err = rest.slice(headerSize, payloadSize, "an image"); err != nil {
 		return 0, err
 	}
-	if nameSize > 0 {
-		name, err := rest.read(nameOffset, nameSize, "an image's name")
-		if err != nil {
-			return 0, err
-		}
-		m.Source = strings.TrimSpace(string(cString(name)))
+	if head, err = rest.read(0, headerSize, "an image header"); err != nil {
+		return 0, err
+	}
+	var sound bool
+	if m.Source, sound = spanText(head, 32); !sound {
+		return 0, corrupt("the name of the image at offset %d is damaged", rest.base)
 	}
 	if m.Kind = entryKinds[le.Uint16(head)]; m.Kind == "" {
 		m.Kind = KindOther
 	}
-	m.Arch.Number = int(arch)
+	if at := uint64(le.Uint32(head[20:])); at != 0 && (m.Kind == KindPTX || m.Kind == KindLTO) {
+		m.Options, _ = spanText(head, at) // the code can be read without them
+	}
+	m.Arch.Number, m.Opaque = int(arch), flags&flagObfuscated != 0
 	if flags&flagArchSpecific != 0 {
 		m.Arch.Suffix = "a"
 	} else if flags&flagFamilySpecific != 0 {
@@ -122,4 +127,16 @@ func (m *Image) readEntry(rest region) (uint64, error) {
 	}
 	m.payload.size, m.Size = packed, int64(unpacked)
 	return headerSize + payloadSize, nil
+}
+
+// spanText follows the span at an offset of an entry's header, and reports whether it stays within that.
+func spanText(header []byte, at uint64) (string, bool) {
+	if at+spanSize > uint64(len(header)) {
+		return "", false
+	}
+	offset, size := uint64(le.Uint32(header[at:])), uint64(le.Uint32(header[at+4:]))
+	if size == 0 || offset+size > uint64(len(header)) {
+		return "", size == 0
+	}
+	return strings.TrimSpace(string(cString(header[offset:][:size]))), true
 }

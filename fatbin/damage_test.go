@@ -62,7 +62,7 @@ func readAll(data []byte) (kernels int, err error) {
 func namesItsCause(t testing.TB, err error) {
 	t.Helper()
 	if err != nil && !errors.Is(err, fatbin.ErrForeign) && !errors.Is(err, fatbin.ErrTruncated) && !errors.Is(err, fatbin.ErrCorrupt) &&
-		!strings.Contains(err.Error(), "thin archive") {
+		!errors.Is(err, fatbin.ErrOpaque) && !strings.Contains(err.Error(), "thin archive") {
 		t.Errorf("no cause is named: %v", err)
 	}
 }

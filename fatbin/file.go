@@ -25,6 +25,8 @@ var (
 	ErrTruncated = errors.New("truncated")
 	// ErrCorrupt is a file that contradicts itself.
 	ErrCorrupt = errors.New("corrupt")
+	// ErrOpaque is the data of an image that is sound but [Image.Opaque].
+	ErrOpaque = errors.New("obfuscated, so only NVIDIA's own tools can read it")
 )
 
 func corrupt(format string, args ...any) error {
@@ -152,6 +154,7 @@ func describeForeign(head []byte) string {
 		{"MZ", "like a Windows program, but has no PE signature"},
 		{"\xcf\xfa\xed\xfe", "a Mach-O file"},
 		{"BC\xc0\xde", "LLVM bitcode, as host LTO writes; read the linked program instead"},
+		{"\xedCN\x7f", "LTO IR or OptiX IR, which has no public format and no machine code yet"},
 		{"version https://git-lfs", "a Git LFS pointer; fetch the file first"},
 	} {
 		if bytes.HasPrefix(head, []byte(known.magic)) {

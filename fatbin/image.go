@@ -45,10 +45,15 @@ type Image struct {
 	Member string
 	// Source names the source files, where the compiler recorded them.
 	Source string
+	// Options are those that PTX or LTO input is to be compiled with, by the driver or the device link.
+	Options string
 	// Fatbin counts the file's fatbins from 1. It is 0 for a bare cubin or PTX file.
 	Fatbin int
 	// Prelink marks an input of device linking in a file that also holds linked code.
-	Prelink     bool
+	Prelink bool
+	// Opaque marks an image that the toolkit has obfuscated, as it does compressed LTO input.
+	// Its header is as good as any other's, but [Image.Data] fails with [ErrOpaque].
+	Opaque      bool
 	Compression Compression
 	// Size is the length once unpacked, and StoredSize the length in the file.
 	Size, StoredSize int64
@@ -99,6 +104,9 @@ const (
 )
 
 func (m *Image) unpack(buffer []byte) ([]byte, error) {
+	if m.Opaque {
+		return nil, ErrOpaque
+	}
 	if max(m.Size, m.StoredSize) > MaxImageSize {
 		return nil, corrupt("it claims %d bytes, above the limit of %d", max(m.Size, m.StoredSize), MaxImageSize)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -216,6 +217,26 @@ func TestAgreesWithTheToolkit(t *testing.T) {
 				same(t, read(t, filepath.Join(dir, "both.o")), cuobjdump(t, filepath.Join(dir, "both.o")))
 			}
 		})
+	}
+}
+
+func TestLTOInputIsOpaqueButDescribed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	listing := run(t, dir, "echo '__global__ void k() {}' > k.cu; nvcc -fatbin -dlto -arch=sm_80 -ftz=true k.cu; cuobjdump -all k.fatbin")
+	file, err := fatbin.Open(filepath.Join(dir, "k.fatbin"))
+	if err != nil || len(file.Images) != 2 {
+		t.Fatal(file, err)
+	}
+	defer file.Close()
+	for _, image := range file.Images {
+		_, err := image.Data(nil)
+		if isLTO := image.Kind == fatbin.KindLTO; image.Opaque != isLTO || errors.Is(err, fatbin.ErrOpaque) != isLTO || !isLTO && err != nil {
+			t.Errorf("%s: %v", image, err)
+		}
+		if !regexp.MustCompile(`Options = ` + regexp.QuoteMeta(image.Options) + ` *\n`).MatchString(listing) {
+			t.Errorf("%s has the options %q, but cuobjdump says\n%s", image, image.Options, listing)
+		}
 	}
 }
 

@@ -45,7 +45,7 @@ func newCheckCommand() *cobra.Command {
 			build.SortBy(nil)
 			source.ptxasLogs = nil // they describe the build, not its baseline
 			outcome, err := budget.CheckAll(budgets, build, func(path string) (*report.Report, error) {
-				baseline, _, err := source.read(cmd.Context(), path)
+				baseline, _, err := source.read(cmd, path)
 				return baseline, err
 			})
 			if err != nil {

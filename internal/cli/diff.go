@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kernkiln/kernkiln/internal/diff"
+	"github.com/kernkiln/kernkiln/internal/report"
 )
 
 func init() { register(newDiffCommand) }
@@ -23,19 +24,23 @@ func newDiffCommand() *cobra.Command {
 		Example: `  kernkiln diff old/libfoo.so new/libfoo.so
   kernkiln diff baseline.json build --markdown > comment.md`,
 		Args: cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			before, _, err := source.read(cmd.Context(), args[0])
-			if err != nil {
-				return err
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var sides [2]*report.Report
+			var whyEmpty [2]string
+			for i, path := range args {
+				if sides[i], whyEmpty[i], err = source.read(cmd, path); err != nil {
+					return err
+				}
 			}
-			after, whyEmpty, err := source.read(cmd.Context(), args[1])
-			if err != nil {
-				return err
+			if len(sides[0].Kernels)+len(sides[1].Kernels) == 0 {
+				return fmt.Errorf("neither side has a kernel to compare: %s", whyEmpty[1])
 			}
-			if len(before.Kernels)+len(after.Kernels) == 0 {
-				return fmt.Errorf("neither side has a kernel to compare: %s", whyEmpty)
+			for i, side := range sides {
+				if len(side.Kernels) == 0 {
+					cmd.PrintErrf("kernkiln: note: %s has no kernels: %s\n", args[i], whyEmpty[i])
+				}
 			}
-			changes := diff.Compare(before, after)
+			changes := diff.Compare(sides[0], sides[1])
 			write := changes.WriteText
 			if markdown {
 				write = changes.WriteMarkdown

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -57,13 +56,13 @@ func (s *kernelSource) validate() (report.Archs, error) {
 const softMemoryLimit = 400 << 20
 
 // read returns the selected kernels of some files. With none it also says why.
-func (s *kernelSource) read(ctx context.Context, paths ...string) (r *report.Report, whyEmpty string, err error) {
+func (s *kernelSource) read(cmd *cobra.Command, paths ...string) (r *report.Report, whyEmpty string, err error) {
 	archs, err := s.validate()
 	if err != nil {
 		return nil, "", err
 	}
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), softMemoryLimit))
-	if r, err = report.Read(ctx, paths, archs); err != nil {
+	if r, err = report.Read(cmd.Context(), paths, archs); err != nil {
 		return nil, "", err
 	}
 	for _, path := range s.ptxasLogs {
@@ -78,6 +77,13 @@ func (s *kernelSource) read(ctx context.Context, paths ...string) (r *report.Rep
 		r.Fill(usages)
 	}
 	r.Assume(s.launch)
+	if files := r.Unlinked(); len(files) > 0 && len(r.Kernels) > 0 {
+		more := ""
+		if len(files) > 1 {
+			more = fmt.Sprintf(" and %d more", len(files)-1)
+		}
+		cmd.PrintErrf("kernkiln: note: the LTO input in %s%s is left out; its kernels count only in the device-linked file\n", report.Printable(files[0]), more)
+	}
 	if whyEmpty = r.WhyEmpty(); len(archs) > 0 && len(r.Images) == 0 {
 		whyEmpty = fmt.Sprintf("the input has no GPU code for %v", archs)
 	}
@@ -94,7 +100,7 @@ func (s *kernelSource) readArgs(cmd *cobra.Command, args []string) (r *report.Re
 	case len(args) == 0:
 		return nil, "", errors.New("name a binary or a directory, or give a compile after --")
 	case dash < 0:
-		return s.read(cmd.Context(), args...)
+		return s.read(cmd, args...)
 	case dash > 0:
 		return nil, "", errors.New("give either files or a compile after --, not both")
 	}
@@ -107,7 +113,7 @@ func (s *kernelSource) readArgs(cmd *cobra.Command, args []string) (r *report.Re
 	} else if err != nil {
 		return nil, "", err
 	}
-	if r, whyEmpty, err = s.read(cmd.Context(), compiled.Outputs...); err != nil {
+	if r, whyEmpty, err = s.read(cmd, compiled.Outputs...); err != nil {
 		return nil, "", err
 	}
 	if err := compiled.FillSpills(cmd.Context(), r); err != nil {

@@ -73,7 +73,7 @@ func Run(ctx context.Context, paths []string, dir string, options Options) ([]st
 }
 
 func (o Options) wants(image *fatbin.Image) bool {
-	if !o.Archs.Match(image.Arch) {
+	if image.Opaque || !o.Archs.Match(image.Arch) {
 		return false
 	}
 	if image.Kind == fatbin.KindCubin {
@@ -91,7 +91,11 @@ func describe(items []item) string {
 		return "no GPU code"
 	}
 	slices.Sort(kinds)
-	return "only " + strings.Join(slices.Compact(kinds), ", ")
+	text := "only " + strings.Join(slices.Compact(kinds), ", ")
+	if slices.ContainsFunc(items, func(it item) bool { return it.image.Kind == fatbin.KindLTO }) {
+		text += "; LTO input has no machine code until it is linked, so extract from the device-linked file"
+	}
+	return text
 }
 
 func (o Options) write(ctx context.Context, out *output, it item, data []byte) (files []string, err error) {

@@ -116,6 +116,20 @@ func (k *Kernel) Label() string {
 	return Printable(fmt.Sprintf("%s for %s in %s", strings.TrimPrefix(k.Name, "void "), k.Arch, k.File))
 }
 
+// Unlinked lists the files that hold LTO input and no machine code. Their kernels are not in the report.
+func (r *Report) Unlinked() (files []string) {
+	settled := map[string]bool{}
+	for _, images := range r.Images {
+		settled[images.File] = settled[images.File] || images.Kind == fatbin.KindCubin
+	}
+	for _, images := range r.Images {
+		if images.Kind == fatbin.KindLTO && !settled[images.File] {
+			files, settled[images.File] = append(files, images.File), true
+		}
+	}
+	return files
+}
+
 // WhyEmpty says why a report has no kernels.
 func (r *Report) WhyEmpty() string {
 	has := func(kind fatbin.Kind) bool {
