@@ -20,7 +20,8 @@ func (a accidents) describeOutput(path string) ([]part, error) {
 	}
 	file, err := fatbin.NewFile(bytes.NewReader(data), int64(len(data)))
 	if errors.Is(err, fatbin.ErrForeign) {
-		return nil, nil // OptiX IR and LTO IR have no public format
+		// OptiX IR and LTO IR have no public format, and hold the module id in packed form.
+		return []part{{"its first bytes", []string{fmt.Sprintf("%x", data[:min(len(data), magicSize)])}}}, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -30,6 +31,7 @@ func (a accidents) describeOutput(path string) ([]part, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", image, err)
 		}
+		parts = append(parts, part{fmt.Sprintf("the options of the %s %s", image.Arch, image.Kind), []string{image.Options}})
 		parts = append(parts, described...)
 	}
 	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) || len(file.Images) == 1 && file.Images[0].Fatbin == 0 {
@@ -39,11 +41,14 @@ func (a accidents) describeOutput(path string) ([]part, error) {
 	return append(parts, host...), err
 }
 
-const elfVersionOffset = 20
+const (
+	magicSize        = 4
+	elfVersionOffset = 20
+)
 
 func (a accidents) describeImage(image *fatbin.Image) ([]part, error) {
-	if image.Kind != fatbin.KindPTX && image.Kind != fatbin.KindCubin {
-		return []part{{name: fmt.Sprintf("an image of kind %s for %s", image.Kind, image.Arch)}}, nil
+	if image.Opaque || image.Kind != fatbin.KindPTX && image.Kind != fatbin.KindCubin {
+		return nil, nil
 	}
 	data, err := image.Data(nil)
 	if err != nil {
