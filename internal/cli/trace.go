@@ -106,7 +106,7 @@ func readBuild(cmd *cobra.Command, selection trace.Selection) (*trace.Build, err
 		return nil, err
 	}
 	records := journal.Open(cfg.Dir)
-	calls, reachedOldest := selection.Select(records.Latest())
+	calls, reachedOldest := selection.Select(selection.Records(records))
 	if reachedOldest && len(calls) > 0 && records.HasDropped() {
 		cmd.PrintErrln("kernkiln: this goes back to the oldest record that is kept, so earlier calls may be missing")
 	}

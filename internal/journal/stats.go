@@ -52,22 +52,21 @@ type tally struct {
 func (j Journal) Zero() error { return j.append(line(tally{Zero: true})) }
 
 // Stats adds up the journal.
-func (j Journal) Stats() *Stats { return j.count("previous", "current") }
+func (j Journal) Stats() *Stats { return j.count(j.read("previous"), j.read("current")) }
 
-func (j Journal) count(segments ...string) *Stats {
+// count adds segments to the totals.
+func (j Journal) count(segments ...[]byte) *Stats {
 	stats := newStats()
-	for text := range j.lines("totals") {
+	if text, ok := payload(j.read("totals")); ok {
 		_ = json.Unmarshal(text, stats) // it passed its checksum
 	}
-	for text := range j.lines(segments...) {
-		var call tally
-		if json.Unmarshal(text, &call) != nil {
-			continue
-		}
-		if call.Zero {
-			stats = newStats()
-		} else {
-			stats.add(&call)
+	for _, segment := range segments {
+		for call := range decode[tally](split(segment)) {
+			if call.Zero {
+				stats = newStats()
+			} else {
+				stats.add(call)
+			}
 		}
 	}
 	return stats

@@ -76,8 +76,8 @@ func commands(clients, library string, chosen bool) map[string]scripttest.Comman
 		},
 		// last OUTCOME checks the journal's latest record.
 		"last": func(ts *testscript.TestScript, _ bool, args []string) {
-			records := slices.Collect(journal.Open(ts.Getenv("KERNKILN_DIR")).Records(""))
-			if last := records[len(records)-1]; string(last.Outcome) != args[0] {
+			records := slices.Collect(journal.Open(ts.Getenv("KERNKILN_DIR")).Latest())
+			if last := records[0]; string(last.Outcome) != args[0] {
 				ts.Fatalf("the last call was %+v", last)
 			}
 		},

@@ -3,6 +3,7 @@ package trace
 import (
 	"iter"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
 
@@ -18,6 +19,14 @@ type Selection struct {
 	Since time.Time
 	All   bool
 	Gap   time.Duration
+}
+
+// Records reads the journal for Select, and leaves undecoded what Dir rules out.
+func (s Selection) Records(j journal.Journal) iter.Seq[*journal.Record] {
+	if s.Dir == "" || runtime.GOOS == "windows" { // where a name may be in any letter case
+		return j.Latest()
+	}
+	return j.Mentioning(filepath.Base(s.Dir))
 }
 
 // Select returns the calls in the order of their start. They must come from the last that ended to the first.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/kernkiln/kernkiln/internal/journal"
@@ -202,18 +203,13 @@ func (b *Build) headers() (headers []Header) {
 
 // top returns the items with the largest keys, the largest first. Of equals the earlier wins.
 func top[T any, K cmp.Ordered](items []T, count int, key func(T) K) []T {
-	type ranked struct {
-		key   K
-		index int
-	}
-	order := make([]ranked, len(items))
-	for i, item := range items {
-		order[i] = ranked{key(item), i}
-	}
-	slices.SortFunc(order, func(x, y ranked) int { return cmp.Or(cmp.Compare(y.key, x.key), x.index-y.index) })
-	best := make([]T, min(count, len(items)))
-	for i := range best {
-		best[i] = items[order[i].index]
+	best := make([]T, 0, min(count, len(items))+1)
+	for _, item := range items {
+		if len(best) == count && key(item) <= key(best[count-1]) {
+			continue
+		}
+		at := sort.Search(len(best), func(i int) bool { return key(best[i]) < key(item) })
+		best = slices.Insert(best, at, item)[:min(count, len(best)+1)]
 	}
 	return best
 }

@@ -2,10 +2,11 @@ package trace
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -61,7 +62,7 @@ func TestSelection(t *testing.T) {
 	} {
 		c.selection.Gap = time.Minute
 		var got []string
-		calls, reachedOldest := c.selection.Select(recorded(t, slices.Concat(first, c.then)...).Latest())
+		calls, reachedOldest := c.selection.Select(c.selection.Records(recorded(t, slices.Concat(first, c.then)...)))
 		for _, call := range calls {
 			got = append(got, call.Outputs[0][:1])
 		}
@@ -200,21 +201,33 @@ func FuzzRecords(f *testing.F) {
 	})
 }
 
+// BenchmarkJournalOf50000 has a last build of 500 compiles. KERNKILN_TEST_JOURNAL names a cache directory to leave the records in.
 func BenchmarkJournalOf50000(b *testing.B) {
-	records := simulated(50000, 16)
-	for _, record := range records { // small enough that the journal keeps them all
-		record.Stages, record.Headers = record.Stages[:6], record.Headers[:4]
-	}
-	for _, size := range []int{50000, 500} {
-		for _, record := range records[len(records)-size:] {
+	records, j := simulated(50000, 16), journal.Open(cmp.Or(os.Getenv("KERNKILN_TEST_JOURNAL"), b.TempDir()))
+	oldest := resolve(records[0], records[0].Outputs[0])
+	for i, record := range records {
+		if i >= len(records)-500 {
 			record.Start = record.Start.Add(time.Hour)
 		}
-		j := recorded(b, records...)
-		b.Run(fmt.Sprint("build of ", size), func(b *testing.B) {
+		if err := j.Append(record); err != nil {
+			b.Fatal(err)
+		}
+	}
+	for name, calls := range map[string]func() int{
+		"stats": func() int { return j.Stats().Calls },
+		"why": func() int {
+			record, _ := LastCompile(j, oldest)
+			return len(record.Outputs)
+		},
+		"trace": func() int { return lastBuild(j).Summarize(10).Calls },
+		"trace-all": func() int {
+			calls, _ := Selection{All: true}.Select(j.Latest())
+			return NewBuild(calls, "/p").Summarize(10).Calls
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				s := lastBuild(j).Summarize(10)
-				b.ReportMetric(float64(s.Calls), "calls")
-				_ = s.WriteText(io.Discard, 100)
+				b.ReportMetric(float64(calls()), "calls")
 			}
 		})
 	}
