@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,6 +32,8 @@ func (b *build) preprocess(ctx context.Context, n *node) error {
 		return err
 	}
 	p := &pass{node: n, host: host, flags: append(n.HostFlags(), b.paths.prefixMaps()...), dir: dir, path: b.plan.Sources[n.Source]}
+	beside, _ := filepath.Split(p.path)
+	b.Call.World.ListBefore(slices.Concat([]string{"", beside}, host.Search.Quote, host.Search.Angle)...)
 	traits, _ := plan.TraitsOf(n.Step)
 	if traits.Native {
 		b.evidence.distrust("a flag depends on this machine's processor")

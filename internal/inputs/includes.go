@@ -42,7 +42,7 @@ func (r *Recorder) Includes(run Preprocessed) Summary {
 	visit := func(dir string, source *Source) {
 		for _, lookup := range source.Lookups {
 			search.lookUp(dir, lookup)
-			if lookup.Quoted && lookup.Everywhere {
+			if lookup.Quoted && lookup.inMacro {
 				quotedProbes = append(quotedProbes, lookup.Name)
 			}
 		}
@@ -72,7 +72,7 @@ func (r *Recorder) Includes(run Preprocessed) Summary {
 	for _, name := range distinct(quotedProbes) {
 		if filepath.Ext(name) != "" && !strings.ContainsAny(name, " %") {
 			for _, dir := range dirs {
-				r.LookUp(dir, name)
+				r.probe(dir, name)
 			}
 		}
 	}
@@ -116,7 +116,11 @@ type searcher struct {
 }
 
 func (s searcher) lookUp(includerDir string, lookup Lookup) {
-	if lookup.Quoted && s.recorder.LookUp(includerDir, lookup.Name) && !lookup.Everywhere || s.done[lookup] {
+	find := s.recorder.LookUp
+	if lookup.Everywhere {
+		find = s.recorder.probe
+	}
+	if lookup.Quoted && find(includerDir, lookup.Name) && !lookup.Everywhere || s.done[lookup] {
 		return
 	}
 	s.done[lookup] = true
@@ -125,7 +129,7 @@ func (s searcher) lookUp(includerDir string, lookup Lookup) {
 		dirs = slices.Concat(s.path.Quote, dirs)
 	}
 	for _, dir := range dirs {
-		if s.recorder.LookUp(dir, lookup.Name) && !lookup.Everywhere {
+		if find(dir, lookup.Name) && !lookup.Everywhere {
 			return
 		}
 	}

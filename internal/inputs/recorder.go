@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -88,26 +89,34 @@ func isRegular(path string) bool {
 // LookUp records that name, which may have several parts, was looked for in dir.
 // It reports whether a file is there.
 func (r *Recorder) LookUp(dir, name string) bool {
+	_, _, found := r.walk(dir, name)
+	return found.exists && !found.isDir
+}
+
+// searchRoot spells the directory from which a name is looked up, with no final slash.
+func searchRoot(dir, name string) string {
 	if filepath.IsAbs(name) {
-		dir = "/"
-	} else if dir == "" {
-		dir = "."
+		return ""
 	}
-	dir = strings.TrimRight(dir, "/")
-	var found status
+	return strings.TrimRight(cmp.Or(dir, "."), "/")
+}
+
+// walk looks up each part of a name, and returns the last that it reached, with its directory.
+func (r *Recorder) walk(dir, name string) (parent, last string, found status) {
+	dir = searchRoot(dir, name)
 	for part := range strings.SplitSeq(name, "/") {
 		if part == "" {
 			continue
 		}
-		if found = r.lookUpPart(dir, part); !found.exists {
-			return false
+		if parent, last, found = dir, part, r.lookUpPart(dir, part); !found.exists {
+			break
 		}
 		dir += "/" + part
 	}
 	if found.isDir {
 		r.lookUpPart(dir, ".") // the search passes over a directory, but not over a file that takes its name
 	}
-	return found.exists && !found.isDir
+	return parent, last, found
 }
 
 func (r *Recorder) lookUpPart(dir, name string) status {

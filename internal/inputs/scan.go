@@ -41,6 +41,9 @@ type Lookup struct {
 	Quoted bool
 	// Everywhere says that the search does not stop at the first match.
 	Everywhere bool
+
+	// inMacro says that it is made from whichever file uses a macro.
+	inMacro bool
 }
 
 // call is one use of callee. If it merely passes on a parameter of the macro
@@ -135,7 +138,7 @@ func (s *Source) scanCalls(text, macro string, parameters []string) {
 		case literal && slices.ContainsFunc(parameters, func(p string) bool { return !lookup.Quoted && cpp.Mentions(lookup.Name, p) }):
 			s.calls = append(s.calls, call{callee: callee})
 		case literal:
-			lookup.Everywhere = true
+			lookup.Everywhere, lookup.inMacro = true, macro != ""
 			s.Lookups = append(s.Lookups, lookup)
 			s.embeds = s.embeds || callee == "__has_embed"
 		case len(parameters) == 1 && (argument == parameters[0] || argument == "__VA_ARGS__"):

@@ -21,7 +21,9 @@ type World struct {
 	Store *store.Store
 
 	contents sync.Map // contentKey → func() (*content, error)
-	listings sync.Map // a directory's stamp → func() map[string]bool
+	listings sync.Map // a directory's stamp → listingFunc
+	// earlyListings are those of ListBefore.
+	earlyListings sync.Map // a directory's path → listingFunc
 }
 
 // Variable names the condition on an environment variable.
@@ -105,11 +107,8 @@ func (w *World) programDigest(path string, st status) (digest.Digest, error) {
 // system call for each of the thousands of names that are not there. Case is folded for the file systems that do.
 func (w *World) lookUps(dir string, st status) func(name string) status {
 	var listed map[string]bool
-	if st.exists && st.size <= maxListedDir && st.settledBefore(Now()) {
-		once, _ := w.listings.LoadOrStore(st.stamp, sync.OnceValue(func() map[string]bool { return list(dir) }))
-		listed = once.(func() map[string]bool)()
-	} else if st.exists && st.size <= maxListedDir {
-		listed = list(dir)
+	if st.exists && st.size <= maxListedDir {
+		listed = w.listing(dir, st)()
 	}
 	return func(name string) status {
 		if !st.exists || listed != nil && !listed[strings.ToLower(name)] && name != "." && name != ".." {
@@ -117,6 +116,19 @@ func (w *World) lookUps(dir string, st status) func(name string) status {
 		}
 		return statEntry(dir + "/" + name)
 	}
+}
+
+// listingFunc returns a directory's names in lower case, or nil.
+type listingFunc = func() map[string]bool
+
+// listing lists a directory once for each stamp that it has during the call.
+func (w *World) listing(dir string, st status) listingFunc {
+	once := sync.OnceValue(func() map[string]bool { return list(dir) })
+	if !st.exists || !st.settledBefore(Now()) {
+		return once
+	}
+	shared, _ := w.listings.LoadOrStore(st.stamp, once)
+	return shared.(listingFunc)
 }
 
 func statEntry(path string) status {

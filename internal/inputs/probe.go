@@ -1,0 +1,44 @@
+package inputs
+
+import (
+	"os"
+	"strings"
+)
+
+// A file that __has_include finds is never read, so nothing but its name shows that it was there.
+
+// ListBefore notes what directories hold before a preprocessor searches them. Without
+// that, a probe that finds nothing in a directory that has since changed cannot be trusted.
+func (w *World) ListBefore(dirs ...string) {
+	for _, dir := range dirs {
+		dir = searchRoot(dir, "")
+		listing, _ := w.earlyListings.LoadOrStore(dir, w.listing(dir, stat(dir+"/.")))
+		listing.(listingFunc)()
+	}
+}
+
+// probe records a look-up whose file may not have been read, and reports whether one is there.
+func (r *Recorder) probe(dir, name string) bool { return r.followProbe(dir, name, maxLinks) }
+
+func (r *Recorder) followProbe(dir, name string, links int) bool {
+	dir, name, found := r.walk(dir, name)
+	if !found.exists && r.mayHaveHeld(dir, name) {
+		r.fail("%s/%s may have been removed during the compile", dir, name)
+	}
+	// A link's target can go without a change to the link's directory.
+	if found.exists || found.dangling {
+		if target, err := os.Readlink(dir + "/" + name); err == nil && links > 0 {
+			r.followProbe(dir+"/", target, links-1)
+		}
+	}
+	return found.exists && !found.isDir
+}
+
+func (r *Recorder) mayHaveHeld(dir, name string) bool {
+	if before, ok := r.world.earlyListings.Load(dir); ok {
+		name = strings.ToLower(name)
+		return before.(listingFunc)()[name] && !list(dir)[name]
+	}
+	searched := r.dirs[dir]
+	return searched != nil && searched.status.exists && !searched.status.settledBefore(r.started)
+}
