@@ -30,6 +30,9 @@ func Pragmas(host []byte) [][]byte {
 	return pragmas
 }
 
+// lambdaSupport names the code that cudafe++ adds among the includes under --extended-lambda.
+const lambdaSupport = "nvcc_internal_extended_lambda_implementation"
+
 // HostCuts finds, in the host text that cudafe++ made of t, where each of t's cuts lies:
 // at the first marker of a file that comes later. rename is the one that t was made with.
 func (t *Text) HostCuts(host []byte, rename func(string) string) []int {
@@ -43,7 +46,7 @@ func (t *Text) HostCuts(host []byte, rename func(string) string) []int {
 		if line.Offset == 0 {
 			first = line.File
 		}
-		if !line.IsMarker || line.File == first {
+		if !line.IsMarker || line.File == first || line.File == lambdaSupport {
 			continue
 		}
 		part := partOf[line.File]

@@ -187,3 +187,13 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestHostCutsPassOverTheSupportForExtendedLambdas(t *testing.T) {
+	text := &Text{Headers: []Header{{Path: "first.h", Part: 1}, {Path: "second.h", Part: 2}}}
+	head := "# 1 \"neutral.cu\"\n# 1 \"first.h\"\nint a;\n# 1 \"" + lambdaSupport + "\"\nint b;\n"
+	second := "# 1 \"second.h\"\nint c;\n"
+	cuts := text.HostCuts([]byte(head+second+"# 3 \"k.cu\"\nint d;\n"), strings.ToLower)
+	if want := []int{len(head), len(head + second)}; !slices.Equal(cuts, want) {
+		t.Errorf("the cuts are %v, want %v", cuts, want)
+	}
+}
