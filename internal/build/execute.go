@@ -54,7 +54,7 @@ func (o output) failure() error {
 // execute runs a command in a slot and under the watchdog. One that fails while the kernel
 // is killing for memory is run again, alone. The error is for one that could not be run.
 func (b *build) execute(ctx context.Context, n *node, c command) (output, error) {
-	request := sched.Request{Priority: n.priority, Brief: c.minor, Crowding: n.Kind == plan.Preprocess}
+	request := sched.Request{Priority: n.priority, Brief: c.minor, Crowding: n.Kind == plan.Preprocess && !b.addsArchitecture()}
 	if !c.minor {
 		request.Memory = b.expectedMemory(n)
 	}

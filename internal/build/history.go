@@ -90,6 +90,14 @@ func (h *history) expectedTime(n *node) time.Duration {
 	return cmp.Or(h.Steps[n.id()].Wall, sibling, usualTimes[n.Kind], 10*time.Millisecond)
 }
 
+// addsArchitecture reports whether some cicc has never run, though others have. Its chain is then the only long one.
+func (b *build) addsArchitecture() bool {
+	return len(b.history.Steps) > 0 && slices.ContainsFunc(b.nodes, func(n *node) bool {
+		_, known := b.history.Steps[n.id()]
+		return n.Kind == plan.Cicc && !known
+	})
+}
+
 // With no history, memory is guessed from the size of the input. The factors are
 // a little above those measured on the C++ library and on Thrust.
 const (
