@@ -119,7 +119,7 @@ func (b *build) assemble(ctx context.Context, n *node) error {
 		if err := errors.Join(rewrite(dataPath, data), rewrite(dir+port.Name, joined)); err != nil {
 			return output{}, err
 		}
-		args := append(n.ArgsIn(dir), host.Assembling...)
+		args := slices.Concat(n.ArgsIn(dir), host.Assembling, b.paths.prefixMaps())
 		out, err := b.execute(ctx, n, command{path: host.Path, name: n.Program, args: args})
 		out.stderr = b.paths.untrim(strings.ReplaceAll(out.stderr, dir, ""))
 		return out, err

@@ -22,7 +22,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/store"
 )
 
-// Generation is in every key. Raise it with any change that alters what a key's result would be.
+// Generation is in every key. Raise it with any change after which a stored result would be wrong.
 const Generation = "3"
 
 // The names of the conditions that tie a result to one place.

@@ -30,7 +30,7 @@ var (
 		`-f(test-coverage|profile|cs-profile|auto-profile|branch-probabilities|coverage|stack-usage|callgraph-info|dump-|opt-info|save-optimization|optimization-record|time-|mem-report|` +
 		`plugin|pass-plugin|xray|vtable-verify|record-|compare-debug|diagnostics-(add|set)-output|diagnostics-format=.*file|.*list=).*)$`)
 	positional = regexp.MustCompile(`^-f(sanitize|lto|contracts|openacc|offload)`)
-	whole      = regexp.MustCompile(`^(-flto|-fembed-bitcode|-emit-llvm|-fno-integrated-as|-no-integrated-as)`)
+	whole      = regexp.MustCompile(`^(-flto|-gstabs|-fembed-bitcode|-emit-llvm|-fno-integrated-as|-no-integrated-as)`)
 	debug      = regexp.MustCompile(`^(-g[1-3]?|--debug|-g(gdb|lldb|dwarf|line|mlt|stabs|btf|ctf|full).*)$`)
 )
 

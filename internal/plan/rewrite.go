@@ -25,7 +25,7 @@ func (p *Plan) Rewrite() error {
 		}
 		steps = append(steps, step)
 		if step.Kind == Host {
-			if traits, _ := TraitsOf(step); traits.Opaque == "" && !traits.Whole && !traits.Debug {
+			if goesThroughAssembly(step) {
 				steps = append(steps, separateAssembly(step))
 			}
 		}
@@ -45,8 +45,15 @@ func separateModuleID(frontEnd *Step) *Step {
 	return step
 }
 
+// goesThroughAssembly reports whether a host compile gives the same object in two steps. clang's line table does not.
+func goesThroughAssembly(host *Step) bool {
+	traits, _ := TraitsOf(host)
+	isClang := slices.Contains(host.Read(".cudafe1.cpp").File.By.Args, "--clang")
+	return traits.Opaque == "" && !traits.Whole && (!traits.Debug || !isClang)
+}
+
 // separateAssembly stops the host compiler at assembly text, in which the fatbin is one block
-// of data. Debug information holds the fatbin's size, so with it the compile stays whole.
+// of data. Debug information then describes that data as one element.
 func separateAssembly(host *Step) *Step {
 	fatbin, object := host.Read(".fatbin.c"), host.Writes[0]
 	text := Port{neutralStem + ".s", &File{Name: neutralStem + ".s", By: host}}
