@@ -16,6 +16,7 @@ import (
 
 var (
 	workloadDir = flag.String("workloads", "bench/workloads", "a directory of .cu files and their header, with the edit marks")
+	extraFlags  = flag.String("flags", "", "more flags for nvcc, separated by spaces")
 	files       = flag.String("files", "", "only the workloads whose names match this")
 	only        = flag.String("scenarios", "", "only the scenarios whose names match this")
 	toolNames   = flag.String("tools", "", "only the tools whose names match this")

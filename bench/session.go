@@ -81,6 +81,7 @@ func (s *session) command(dir, program string, args ...string) *exec.Cmd {
 // compile uses absolute paths, as CMake does, and the one spelling of architectures that ccache shares between checkouts.
 func (s *session) compile(dir, file string, archs ...int) *exec.Cmd {
 	args := append([]string{s.nvcc, "-c", filepath.Join(dir, file), "-I" + dir, "-o", strings.TrimSuffix(file, ".cu") + ".o"}, s.flags...)
+	args = append(args, strings.Fields(*extraFlags)...)
 	for _, arch := range append([]int{80, 90}, archs...) {
 		args = append(args, fmt.Sprintf("--generate-code=arch=compute_%d,code=sm_%d", arch, arch))
 	}
