@@ -144,16 +144,15 @@ func (b *build) statusOf(ctx context.Context, err error) int {
 
 // link makes the nodes, and ranks each by the longest path from it to the end.
 func (b *build) link() {
-	of := map[*plan.Step]*node{}
 	for i, step := range b.plan.Steps {
 		n := &node{Step: step, index: i, done: make(chan struct{})}
 		n.record = journal.Stage{Kind: string(step.Kind), Arch: step.Arch, Source: step.Source}
 		for _, port := range step.Reads {
-			if before := of[port.File.By]; !slices.Contains(n.after, before) {
+			if before := b.nodeOf(port.File.By); !slices.Contains(n.after, before) {
 				n.after = append(n.after, before)
 			}
 		}
-		of[step], b.nodes = n, append(b.nodes, n)
+		b.nodes = append(b.nodes, n)
 	}
 	for _, n := range slices.Backward(b.nodes) {
 		n.priority += b.history.expectedTime(n)
@@ -220,7 +219,7 @@ func (b *build) withTruePlaces(ctx context.Context, n *node, run func(context.Co
 		return err
 	}
 	for _, port := range stale {
-		before := b.nodes[slices.Index(b.plan.Steps, port.File.By)]
+		before := b.nodeOf(port.File.By)
 		again := &node{Step: before.Step, index: before.index, priority: n.priority, exact: true, record: before.record, expected: n.expected}
 		if err := b.perform(ctx, again); err != nil {
 			n.stdout, n.stderr = again.stdout, again.stderr
@@ -261,6 +260,8 @@ func (b *build) print(stdout, stderr string) {
 	b.evidence.stderr.WriteString(stderr)
 	b.Console.Print(stdout, stderr)
 }
+
+func (b *build) nodeOf(step *plan.Step) *node { return b.nodes[slices.Index(b.plan.Steps, step)] }
 
 func (b *build) artifact(port plan.Port) *artifact {
 	value, _ := b.artifacts.Load(port.File)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/inputs"
+	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/plan"
 	"github.com/kernkiln/kernkiln/internal/pptext"
 	"github.com/kernkiln/kernkiln/internal/toolchain"
@@ -86,6 +87,9 @@ func (b *build) compileHost(ctx context.Context, n *node) error {
 		b.evidence.distrust("its assembly code reads a file")
 	}
 	err = b.reuse(ctx, n, a)
+	if err == nil && n.record.Origin == journal.Cached && n.stderr == "" && b.nodeOf(port.File.By).record.Origin == journal.Ran {
+		b.upkeep.Go(h.prepareForHostEdit)
+	}
 	n.stderr = b.paths.untrim(n.stderr)
 	return err
 }

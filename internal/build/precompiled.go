@@ -16,48 +16,78 @@ import (
 // worthPrecompiling is how many more bytes of text a new header must cover than the best one so far.
 const worthPrecompiling = 256 << 10
 
-// runPrecompiled compiles the host text after a precompiled prefix, if there is one, and orders
-// one for a prefix that recurs. It gives up on any diagnostic, so that those are always a whole run's.
-func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command) (out output, done bool, err error) {
-	n := h.node
+// precompiling is what a host compile could share with others. A nil one is for a compile that can share nothing.
+type precompiling struct {
+	*hostCompile
+	flags    []string
+	family   digest.Digest
+	prefixes []pptext.Prefix
+}
+
+func (h *hostCompile) precompiling() *precompiling {
 	forcesInclude := slices.ContainsFunc(h.flags, func(flag string) bool {
 		return strings.HasPrefix(flag, "-include") || strings.HasPrefix(flag, "-imacros")
 	})
 	if !h.mayUseBackground() || h.host.IsClang || h.host.Inputs == nil || !filepath.IsAbs(h.host.Path) ||
-		h.traits.Positional || h.included == (pptext.Sums{}) || forcesInclude || h.history.Steps[n.id()].Noisy {
-		return out, false, nil
+		h.traits.Positional || h.included == (pptext.Sums{}) || forcesInclude || h.history.Steps[h.node.id()].Noisy {
+		return nil
 	}
 	_, flags := plan.Extract(h.flags, "-x")
 	family := h.family("precompiled", &h.host.Tool, h.collapse(flags)).AddDigest(h.included.Tokens).Sum()
 	// Where the last attempt was lost to a warning, the next source of the project will have one too.
 	h.noisyKey = digest.NewKey("noisy").AddDigest(family).Sum()
 	if noisy, _ := h.Call.Cache.Store.Get(h.noisyKey); len(noisy) > 0 {
-		return out, false, nil
+		return nil
 	}
-	keyOf := func(prefix pptext.Prefix) digest.Digest {
-		return digest.NewKey("precompiled").AddDigest(family).AddDigest(prefix.Digest).Sum()
+	return &precompiling{h, flags, family, pptext.Prefixes(h.text, h.source.HostCuts(h.text, h.paths.trim))}
+}
+
+func (p *precompiling) keyOf(prefix pptext.Prefix) digest.Digest {
+	return digest.NewKey("precompiled").AddDigest(p.family).AddDigest(prefix.Digest).Sum()
+}
+
+// longest returns the longest prefix whose header is had, and orders one for a much longer prefix that recurs.
+func (p *precompiling) longest(had func(key digest.Digest) bool) (best pptext.Prefix) {
+	if p == nil {
+		return best
 	}
-	prefixes := pptext.Prefixes(h.text, h.source.HostCuts(h.text, h.paths.trim))
-	header, input := dir+ownPrefix+"prefix.h", n.Read(".cudafe1.cpp")
-	var best pptext.Prefix
-	for _, prefix := range slices.Backward(prefixes) {
-		if h.Call.Cache.Store.LinkPlain(keyOf(prefix), header+".gch") {
+	for _, prefix := range slices.Backward(p.prefixes) {
+		if had(p.keyOf(prefix)) {
 			best = prefix
 			break
 		}
 	}
-	if recurring, shared := h.recurring(family, prefixes, n); recurring.Length >= best.Length+worthPrecompiling {
-		if _, ok := pch.Body(h.text, recurring.Length); ok {
-			config := h.Call.Config
-			pch.Start(pch.Order{
-				CacheDir: config.Dir, MaxSize: config.MaxSize, Key: keyOf(recurring), Length: recurring.Length,
-				Path: h.host.Path, Args: append([]string{h.host.Path}, flags...), Urgent: shared,
-				Cwd: h.Call.Cwd, Anchors: h.Call.World.Anchors, IncludedKey: h.includedKey, Included: h.included.Tokens,
-			}, h.Call.Cache.Store, h.artifact(input).path, h.env)
-		}
+	recurring, shared := p.recurring(p.family, p.prefixes, p.node)
+	if recurring.Length < best.Length+worthPrecompiling {
+		return best
+	}
+	if _, ok := pch.Body(p.text, recurring.Length); ok {
+		config := p.Call.Config
+		pch.Start(pch.Order{
+			CacheDir: config.Dir, MaxSize: config.MaxSize, Key: p.keyOf(recurring), Length: recurring.Length,
+			Path: p.host.Path, Args: append([]string{p.host.Path}, p.flags...), Urgent: shared,
+			Cwd: p.Call.Cwd, Anchors: p.Call.World.Anchors, IncludedKey: p.includedKey, Included: p.included.Tokens,
+		}, p.Call.Cache.Store, p.artifact(p.node.Read(".cudafe1.cpp")).path, p.env)
+	}
+	return best
+}
+
+// prepareForHostEdit is for an edit that did not reach the host compile. The next one may.
+func (h *hostCompile) prepareForHostEdit() {
+	h.precompiling().longest(func(key digest.Digest) bool { return !h.Call.Cache.Store.Used(key).IsZero() })
+}
+
+// runPrecompiled compiles the host text after a precompiled prefix, if there is one.
+// It gives up on any diagnostic, so that those are always a whole run's.
+func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command) (out output, done bool, err error) {
+	n := h.node
+	header, input := dir+ownPrefix+"prefix.h", n.Read(".cudafe1.cpp")
+	best := h.precompiling().longest(func(key digest.Digest) bool { return h.Call.Cache.Store.LinkPlain(key, header+".gch") })
+	if best.Length == 0 {
+		return out, false, nil
 	}
 	body, ok := pch.Body(h.text, best.Length)
-	if best.Length == 0 || !ok {
+	if !ok {
 		return out, false, nil
 	}
 	// gcc reads the header itself only if it rejects the precompiled one.
