@@ -4,6 +4,7 @@ package anchor
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -100,4 +101,12 @@ func (s Set) Names() []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// Absolute returns a clean path for one that may be relative to dir.
+func Absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
 }

@@ -66,10 +66,7 @@ func (b *build) realPath(path string) string {
 	if real, err := filepath.EvalSymlinks(path); err == nil {
 		path = real
 	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(b.Call.Cwd, path)
+	return anchor.Absolute(b.Call.Cwd, path)
 }
 
 // collapseToolkit leaves the user's paths as they are, because a device tool may copy them to its output.

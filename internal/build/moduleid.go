@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/plan"
@@ -26,13 +27,9 @@ func (b *build) nameModule(n *node) error {
 		return err
 	}
 	path := b.plan.Sources[n.Source]
-	full := path
-	if !filepath.IsAbs(path) {
-		full = filepath.Join(b.Call.Cwd, path)
-	}
 	macros, _ := plan.Extract(n.Read(".ii").File.By.Args, "-D", "-U")
 	macros = slices.DeleteFunc(macros, func(macro string) bool { return strings.HasPrefix(macro, "__CUDA_ARCH") })
-	place := digest.NewKey("module").Add(b.Call.World.Anchors.Collapse(filepath.Clean(full))).Add(b.collapse(macros)...)
+	place := digest.NewKey("module").Add(b.Call.World.Anchors.Collapse(anchor.Absolute(b.Call.Cwd, path))).Add(b.collapse(macros)...)
 
 	external := text.ExternalFunctions()
 	content := digest.NewKey("module").Add(external...)

@@ -40,10 +40,7 @@ func (p paths) trim(path string) string {
 	if !p.trimming {
 		return path
 	}
-	full := filepath.Clean(path)
-	if !filepath.IsAbs(path) {
-		full = filepath.Join(p.cwd, path)
-	}
+	full := anchor.Absolute(p.cwd, path)
 	for _, dir := range []string{p.root, p.cwd} {
 		if relative, ok := anchor.Under(dir, full); ok && dir != "/" {
 			p.spelled.LoadOrStore(relative, path)

@@ -68,7 +68,7 @@ func (b *build) collapse(words []string) []string {
 	return collapsed
 }
 
-// keep stores the head of a whole run, and reports whether it has recorded that run's inputs.
+// keep stores the head of a whole run, and reports whether it has added that run to the evidence.
 func (r *preambleRun) keep(whole []byte) bool {
 	if r == nil || r.known {
 		return false
@@ -77,15 +77,17 @@ func (r *preambleRun) keep(whole []byte) bool {
 	if !ok {
 		return false
 	}
+	clock, anchors := r.observeTokens(whole[:length])
+	r.observeTokens(whole[length:])
 	own, options := inputs.Scan([]byte(r.source.Head)), optionsAsSource(r.pass.flags)
 	set, summary := r.recordIncludes(r.pass, pptext.Paths(whole[:length]), nil, own, options)
 	bodySet, _ := r.recordIncludes(r.pass, append([]string{r.pass.path}, pptext.Paths(whole[length:])...), summary.Probes)
 	state, restorable := r.source.StateOf(summary.Sources, own, options)
 	// The body's record shows that the source has not changed since it was split.
-	if set == nil || bodySet == nil || !restorable || pptext.HoldsClock(head) {
+	if set == nil || bodySet == nil || !restorable || clock {
 		return true
 	}
-	set, _ = inputs.Merge(set, r.Call.World.Conditions(r.anchorsInTokens(head)...))
+	set, _ = inputs.Merge(set, r.Call.World.Conditions(anchors...))
 	r.put(&cache.Entry{Inputs: set, Files: []cache.File{cache.NewFile(headFile, head)}}, headNote{Probes: summary.Probes, State: state, Anchors: r.Call.World.Anchors})
 	return true
 }

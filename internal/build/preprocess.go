@@ -75,8 +75,8 @@ func (b *build) preprocessWhole(ctx context.Context, p *pass, shared *preambleRu
 		return nil, out.failure()
 	}
 	b.upkeep.Go(func() {
-		b.observeTokens(raw)
 		if !out.silent() || !shared.keep(raw) {
+			b.observeTokens(raw)
 			b.recordIncludes(p, append([]string{p.path}, pptext.Paths(raw)...), nil, optionsAsSource(p.flags))
 		}
 	})

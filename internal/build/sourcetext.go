@@ -67,15 +67,13 @@ func (b *build) reachOf(text *pptext.Text, prefixes []pptext.Prefix) pptext.Reac
 }
 
 // observeTokens looks in newly preprocessed text for what ties the result to a time or a place.
-func (b *build) observeTokens(text []byte) {
-	if pptext.HoldsClock(text) {
+func (b *build) observeTokens(text []byte) (clock bool, conditions []string) {
+	if clock = pptext.HoldsClock(text); clock {
 		b.evidence.distrust("the source may use __DATE__, __TIME__ or __TIMESTAMP__")
 	}
-	b.evidence.tie(b.anchorsInTokens(text)...)
-}
-
-func (b *build) anchorsInTokens(text []byte) []string {
-	return b.anchorsIn(func(dir string) bool { return pptext.TokensHold(text, pptext.Escape(dir)) })
+	conditions = b.anchorsIn(func(dir string) bool { return pptext.TokensHold(text, pptext.Escape(dir)) })
+	b.evidence.tie(conditions...)
+	return clock, conditions
 }
 
 // pinned says in which files the places of a source's lines count as tokens.

@@ -22,11 +22,11 @@ var markers = []string{".git", config.FileName, ".hg", ".jj", "MODULE.bazel"}
 // that a submodule belongs to its parent; else the source's; else what the two share.
 func findRoot(setting, cwd string, sources []string) Root {
 	if setting != "" {
-		return Root{absolute(cwd, setting), true}
+		return Root{anchor.Absolute(cwd, setting), true}
 	}
 	sourceDir := cwd
 	if len(sources) > 0 {
-		sourceDir = filepath.Dir(absolute(cwd, sources[0]))
+		sourceDir = filepath.Dir(anchor.Absolute(cwd, sources[0]))
 	}
 	if dir := markedAbove(cwd); dir != "" && holds(dir, sourceDir) {
 		return Root{dir, true}
@@ -49,13 +49,6 @@ func findRoot(setting, cwd string, sources []string) Root {
 func holds(dir, path string) bool {
 	_, inside := anchor.Under(dir, path)
 	return inside
-}
-
-func absolute(cwd, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(cwd, path)
 }
 
 // markedAbove passes over the home directory, which is often a checkout of settings.
