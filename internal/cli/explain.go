@@ -2,15 +2,11 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,9 +24,6 @@ type explainOptions struct {
 	file, nvcc         string
 	compare, all, json bool
 }
-
-// fullExplanations is how many commands are explained in full before an overview takes over.
-const fullExplanations = 3
 
 func newExplainCommand() *cobra.Command {
 	var o explainOptions
@@ -67,55 +60,44 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 	if at := slices.Index(args, "rtc"); at == 0 || at == 1 && call.ProgramName(args[0]) == companion.Front {
 		return o.explainRTC(cmd, append([]string{"--dryrun"}, args[at+1:]...))
 	}
-	// Reading may wait on a terminal, and leaves nothing to clean up.
-	stopExit := context.AfterFunc(cmd.Context(), func() { os.Exit(errorStatus) })
-	groups, err := o.read(cmd, args)
-	if stopExit(); err != nil {
+	if o.compare {
+		return o.runComparison(cmd, args)
+	}
+	if len(o.logs)+len(args) == 0 {
+		return errors.New("give a command after --, or a log with --log")
+	}
+	form := explain.Brief
+	if o.json {
+		form = explain.JSON
+	} else if o.all {
+		form = explain.Full
+	}
+	listing := explain.NewListing(cmd.OutOrStdout(), form)
+	typed, err := explain.Typed(args, cmd.ArgsLenAtDash() == 0)
+	if err != nil {
+		return err
+	} else if typed != nil {
+		args = nil
+	}
+	if _, err := o.read(cmd, args, listing.Add); err != nil {
 		return err
 	}
-	out := cmd.OutOrStdout()
-	if o.compare {
-		return o.writeComparison(out, groups)
-	}
-	invocations := slices.Concat(groups...)
-	if len(invocations) == 0 {
-		return errors.New("give a command after --, or a log with --log")
+	for _, in := range typed {
+		listing.Add(in)
 	}
 	// With broken settings the dry run's directory is a temporary one.
 	toolkit := explain.Toolkit{Compiler: o.nvcc}
 	if cfg, err := config.Load(); err == nil {
 		toolkit.CacheDir = cfg.Dir
 	}
-	few := len(invocations) <= fullExplanations
-	explanations := make([]*explain.Explanation, len(invocations))
-	for i, invocation := range invocations {
-		if err := cmd.Context().Err(); err != nil {
-			return err
-		}
-		var graph *explain.Graph
-		if few {
-			if graph, err = toolkit.Plan(cmd.Context(), invocation); err != nil && !errors.Is(err, explain.ErrNoToolkit) {
-				return err
-			}
-		}
-		explanations[i] = explain.Explain(invocation, graph)
-	}
-	switch {
-	case o.json:
-		return writeVersioned(out, "commands", explanations)
-	case !few && !o.all:
-		return explain.WriteOverview(out, explanations)
-	case errors.Is(err, explain.ErrNoToolkit):
-		defer fmt.Fprintln(out, "\nNo nvcc was found, so the stages are not shown; --nvcc names one.")
-	}
-	return explain.WriteText(out, explanations)
+	return listing.Finish(cmd.Context(), toolkit)
 }
 
 func (o *explainOptions) explainRTC(cmd *cobra.Command, args []string) error {
 	if o.json || o.compare {
 		return errors.New("--json and --compare are for nvcc's commands, not rtc's")
 	}
-	if command, err := rtc.ParseCommand(args); err == nil && command.Exec != nil {
+	if parsed, err := rtc.ParseCommand(args); err == nil && parsed.Exec != nil {
 		return errors.New("explain takes the options of one NVRTC compile, and runs no program; leave out --exec")
 	}
 	return runRTC(cmd, args)
@@ -123,84 +105,45 @@ func (o *explainOptions) explainRTC(cmd *cobra.Command, args []string) error {
 
 // writeVersioned writes one value as JSON, beside the format's version.
 func writeVersioned(out io.Writer, key string, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]any{"format": 1, key: value})
+	return writeJSON(out, map[string]any{"format": 1, key: value})
 }
 
-func (o *explainOptions) writeComparison(out io.Writer, groups [][]explain.Invocation) error {
-	if len(groups) == 2 && len(groups[0])+len(groups[1]) > 2 {
-		return fmt.Errorf("--compare wants one command on each side, and found %d and %d; pick one with --file NAME", len(groups[0]), len(groups[1]))
+func (o *explainOptions) runComparison(cmd *cobra.Command, args []string) error {
+	var pair []explain.Invocation
+	counts, err := o.read(cmd, args, func(in explain.Invocation) { pair = append(pair, in) })
+	if err != nil {
+		return err
 	}
-	pair := slices.Concat(groups...)
+	if len(counts) == 2 && len(pair) > 2 {
+		return fmt.Errorf("--compare wants one command on each side, and found %d and %d; pick one with --file NAME", counts[0], counts[1])
+	}
 	if len(pair) != 2 {
 		return fmt.Errorf("--compare wants two commands, each in quotes or in a log, and found %d", len(pair))
 	}
 	comparison := explain.Compare(explain.Explain(pair[0], nil), explain.Explain(pair[1], nil))
 	if o.json {
-		return writeVersioned(out, "comparison", comparison)
+		return writeVersioned(cmd.OutOrStdout(), "comparison", comparison)
 	}
-	return comparison.WriteText(out, o.all)
+	return comparison.WriteText(cmd.OutOrStdout(), o.all)
 }
 
-// read returns the commands of each log and argument.
-func (o *explainOptions) read(cmd *cobra.Command, args []string) (groups [][]explain.Invocation, err error) {
-	add := func(name string, found []explain.Invocation, err error) error {
-		if err == nil && len(found) == 0 {
-			return fmt.Errorf("there is no nvcc command in %s; a build prints its commands with `make VERBOSE=1`, `ninja -v` or `msbuild /v:n`", name)
-		}
-		if total := len(found); err == nil && o.file != "" {
-			if found = slices.DeleteFunc(found, func(in explain.Invocation) bool { return !in.Mentions(o.file) }); len(found) == 0 {
-				return fmt.Errorf("no nvcc command in %s, of %d, reads or writes %s", name, total, o.file)
-			}
-		}
-		groups = append(groups, found)
-		return err
-	}
-	for _, path := range o.logs {
-		found, err := readLog(cmd, path)
-		if err = add(path, found, err); err != nil {
-			return nil, err
-		}
-	}
-	if in, ok := explain.FromWords(args); ok && !o.compare && !strings.ContainsAny(args[0], "\n\"") && (len(args) > 1 || !strings.Contains(args[0], " -")) {
-		in.Local = !in.Windows || runtime.GOOS == "windows"
-		in.Windows = in.Windows || runtime.GOOS == "windows"
-		return append(groups, []explain.Invocation{in}), nil
-	} else if !ok && !o.compare && len(args) > 1 && cmd.ArgsLenAtDash() == 0 {
-		// A pasted line that the shell has split may still hold a command, after a prompt and with its quotes.
-		found, _ := explain.Read("the command", strings.NewReader(strings.Join(args, " ")))
-		if len(found) == 0 {
-			return nil, fmt.Errorf("explain reads the commands of nvcc and rtc, and this one runs %s", args[0])
-		}
-		return append(groups, found), nil
+// read gives found the commands of each log and argument, and returns how many each had.
+func (o *explainOptions) read(cmd *cobra.Command, args []string, found func(explain.Invocation)) (counts []int, err error) {
+	// Reading may wait on a terminal, and leaves nothing to clean up.
+	defer context.AfterFunc(cmd.Context(), func() { os.Exit(errorStatus) })()
+	sources := make([]explain.Source, len(o.logs))
+	for i, path := range o.logs {
+		sources[i] = explain.Log(path)
 	}
 	for i, arg := range args {
-		name := fmt.Sprintf("argument %d", i+1)
-		found, err := explain.Read(name, strings.NewReader(arg))
-		if _, missing := os.Stat(arg); missing == nil || !strings.ContainsAny(arg, " \n") {
-			name = arg
-			found, err = readLog(cmd, arg)
-		}
-		if err = add(name, found, err); err != nil {
+		sources = append(sources, explain.TextOrLog(arg, i+1))
+	}
+	for _, source := range sources {
+		count, err := source.Read(o.file, found)
+		if err != nil {
 			return nil, err
 		}
+		counts = append(counts, count)
 	}
-	return groups, nil
-}
-
-// readLog takes a build directory for its compile_commands.json.
-func readLog(cmd *cobra.Command, path string) ([]explain.Invocation, error) {
-	if path == "-" {
-		return explain.Read("the standard input", cmd.InOrStdin())
-	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, "compile_commands.json")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return explain.Read(path, file)
+	return counts, nil
 }

@@ -29,17 +29,24 @@ type Explanation struct {
 	release    plan.Release
 	phase      string
 	// These are looked up once, since a link may have thousands of inputs.
-	links                     bool
-	forcedLanguage, outputDir string
+	links                            bool
+	query, forcedLanguage, outputDir string
 }
 
 // Explain reads a command. The graph is from Toolkit.Plan, or nil.
 func Explain(in Invocation, graph *Graph) *Explanation {
+	e := examine(in, graph)
+	e.findRecipes()
+	return e
+}
+
+// examine finds all that an overview shows.
+func examine(in Invocation, graph *Graph) *Explanation {
 	e := &Explanation{
 		Origin: in.Origin, Dir: in.Dir, Graph: graph, Inputs: []string{}, Outputs: []Output{}, Findings: []Finding{},
 		invocation: in, command: in.parse(), release: in.release(),
 	}
-	e.phase, e.links = e.command.Phase(), e.command.Links()
+	e.phase, e.links, e.query = e.command.Phase(), e.command.Links(), queryOf(e.command)
 	e.forcedLanguage, e.outputDir = e.command.Value("x"), e.command.Value("output-directory")
 	if graph != nil && in.Local && graph.release[0] != 0 {
 		e.release = graph.release
@@ -55,7 +62,6 @@ func Explain(in Invocation, graph *Graph) *Explanation {
 	e.findConflicts()
 	e.findIdleFlags()
 	e.findNotes()
-	e.findRecipes()
 	return e
 }
 

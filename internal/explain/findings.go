@@ -40,7 +40,7 @@ func (e *Explanation) find(kind Kind, format string, args ...any) {
 
 func (e *Explanation) findRefusals() {
 	command, flag := e.command, e.flag
-	if e.query() != "" {
+	if e.query != "" {
 		return
 	}
 	if command.Problem != nil {

@@ -65,7 +65,7 @@ var plainPhases = []string{"compile", "cuda", "ptx", "cubin", "fatbin", "lib", "
 
 func (e *Explanation) findIdleFlags() {
 	// An options file that could not be read may hold --keep, or another phase.
-	if e.query() != "" || e.command.Has("options-file") {
+	if e.query != "" || e.command.Has("options-file") {
 		return
 	}
 	args := e.command.Args

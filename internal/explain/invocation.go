@@ -39,6 +39,10 @@ func FromWords(words []string) (Invocation, bool) {
 // Mentions reports whether the name of a source or of the output ends in the given path.
 func (in Invocation) Mentions(name string) bool {
 	name = "/" + path.Clean(slashed(name))
+	// Most commands of a long log are ruled out without being parsed.
+	if base := path.Base(name); !in.Windows && !slices.ContainsFunc(in.Words, func(word string) bool { return strings.Contains(word, base) }) {
+		return false
+	}
 	command := cmdline.ParseText(in.Words)
 	return slices.ContainsFunc(append(command.Inputs(), command.Value("output-file")), func(file string) bool {
 		file = "/" + path.Clean(slashed(within(in.Dir, file)))

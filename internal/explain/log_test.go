@@ -2,6 +2,9 @@ package explain
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -40,7 +43,7 @@ func TestLogsAsTheyAreSaved(t *testing.T) {
 		crlf := strings.ReplaceAll(log.text, "\n", "\r\n")
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 		for _, text := range []string{log.text, crlf, "\ufeff" + log.text, "\n\n" + log.text + "\n\n", utf16} {
-			found, err := Read("log", strings.NewReader(text))
+			found, err := readAll(strings.NewReader(text))
 			if err != nil || len(found) != 1 {
 				t.Errorf("%s: %q gave %v, %v", log.name, text, found, err)
 			} else if in := found[0]; in.Dir != log.dir || strings.Join(in.Words, "|") != log.words || in.Windows != log.windows || in.Local || in.CutShort {
@@ -51,7 +54,7 @@ func TestLogsAsTheyAreSaved(t *testing.T) {
 }
 
 func TestProseIsNoCommand(t *testing.T) {
-	found, err := Read("log", strings.NewReader(`-- Check for working CUDA compiler: /usr/bin/nvcc - skipped
+	found, err := readAll(strings.NewReader(`-- Check for working CUDA compiler: /usr/bin/nvcc - skipped
 nvcc fatal   : Unknown option '-Wall'
 nvcc warning : The -std=c++14 flag is not supported
 nvcc: NVIDIA (R) Cuda compiler driver
@@ -65,6 +68,42 @@ gcc -c mynvcc -o a.o
 	}
 }
 
+func readAll(r io.Reader) (found []Invocation, err error) {
+	err = Read("log", r, func(in Invocation) { found = append(found, in) })
+	return found, err
+}
+
+func TestPastedDatabase(t *testing.T) {
+	for _, text := range []string{
+		"```json\n[\n {\"arguments\": [\"nvcc\", \"-DA=\\\"b\\\"\", \"a.cu\"]}\n]\n```\n",
+		`  "command": "nvcc '-DA=\"b\"' a.cu",`,
+		`{"directory": "/p", "command": "nvcc -DA=\\\"b\\\" a.cu", "file": "a.cu"},`,
+	} {
+		if found, err := readAll(strings.NewReader(text)); err != nil || len(found) != 1 || !slices.Equal(found[0].Words, []string{`-DA="b"`, "a.cu"}) {
+			t.Errorf("%s: got %q, %v", text, fmt.Sprint(found), err)
+		}
+	}
+}
+
+func TestALongListingKeepsItsOrder(t *testing.T) {
+	for _, count := range []int{batchSize, batchSize + 2} {
+		var out bytes.Buffer
+		listing := NewListing(&out, JSON)
+		for i := range count {
+			listing.Add(Invocation{Words: []string{"-c", fmt.Sprint(i, ".cu")}})
+		}
+		var got struct{ Commands []struct{ Inputs []string } }
+		if err := errors.Join(listing.Finish(t.Context(), Toolkit{}), json.Unmarshal(out.Bytes(), &got)); err != nil || len(got.Commands) != count {
+			t.Fatalf("%d of %d commands, %v", len(got.Commands), count, err)
+		}
+		for i, command := range got.Commands {
+			if command.Inputs[0] != fmt.Sprint(i, ".cu") {
+				t.Fatalf("command %d reads %s", i, command.Inputs)
+			}
+		}
+	}
+}
+
 func TestDamagedInput(t *testing.T) {
 	for text, want := range map[string]string{
 		"ok\n" + strings.Repeat("x", maxLine+1):                "line 2 is longer than 16 MiB",
@@ -73,7 +112,7 @@ func TestDamagedInput(t *testing.T) {
 		`[{"command": "nvcc -c a.cu"}`:                         "entry 2 of the compilation database",
 		`[{"command": ["nvcc"]}]`:                              "entry 1 of the compilation database",
 	} {
-		if _, err := Read("log", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readAll(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %s", text, err, want)
 		}
 	}
@@ -91,7 +130,7 @@ func TestWindowsDefaultNames(t *testing.T) {
 
 // exercise reads a text, and explains, compares and prints all that it holds.
 func exercise(t *testing.T, text []byte) {
-	found, _ := Read("log", bytes.NewReader(text))
+	found, _ := readAll(bytes.NewReader(text))
 	var explanations []*Explanation
 	var out bytes.Buffer
 	for _, in := range found {
@@ -108,8 +147,14 @@ func exercise(t *testing.T, text []byte) {
 		explanations = append(explanations, e)
 		_ = Compare(explanations[0], e).WriteText(&out, true)
 	}
-	_ = WriteText(&out, explanations)
-	_ = WriteOverview(&out, explanations)
+	for _, form := range []Form{Brief, Full} {
+		listing := NewListing(&out, form)
+		for _, e := range explanations {
+			listing.write(e)
+		}
+		listing.overview.write(listing.printer)
+		_ = listing.close()
+	}
 	if bytes.ContainsAny(out.Bytes(), "\x1b\r\x00\a") {
 		t.Errorf("a control character reached the terminal: %q", &out)
 	}
@@ -131,14 +176,19 @@ func FuzzDatabase(f *testing.F) {
 func BenchmarkLog(b *testing.B) {
 	line := "[1/9] /usr/bin/nvcc -forward-unknown-to-host-compiler " + strings.Repeat("-DSOME_FEATURE=1 -I/home/project/third_party/include ", 15) +
 		"-O3 -std=c++17 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -MD -MT a.o -MF a.o.d -x cu -c a.cu -o a.o\n"
-	log := strings.Repeat(line, 10000)
-	b.SetBytes(int64(len(log)))
-	for b.Loop() {
-		found, _ := Read("log", strings.NewReader(log))
-		var explanations []*Explanation
-		for _, in := range found {
-			explanations = append(explanations, Explain(in, nil))
-		}
-		_ = WriteOverview(io.Discard, explanations)
+	entry, _ := json.Marshal(map[string]string{"directory": "/home/project/build", "command": line[len("[1/9] ") : len(line)-1]})
+	const commands = 50000
+	for name, text := range map[string]string{
+		"log": strings.Repeat(line, commands), "database": "[" + strings.Repeat(string(entry)+",", commands-1) + string(entry) + "]",
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				listing := NewListing(io.Discard, Brief)
+				if err := errors.Join(Read(name, strings.NewReader(text), listing.Add), listing.Finish(b.Context(), Toolkit{})); err != nil || listing.written != commands {
+					b.Fatal(listing.written, err)
+				}
+			}
+		})
 	}
 }

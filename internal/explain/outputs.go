@@ -61,8 +61,8 @@ var queries = map[string]string{
 	"list-gpu-code": "lists the GPU architectures", "list-gpu-arch": "lists the GPU architectures",
 }
 
-func (e *Explanation) query() string {
-	for _, arg := range e.command.Args {
+func queryOf(command *cmdline.Command) string {
+	for _, arg := range command.Args {
 		if arg.Option != nil && queries[arg.Option.Long] != "" {
 			return queries[arg.Option.Long]
 		}
@@ -72,8 +72,8 @@ func (e *Explanation) query() string {
 
 func (e *Explanation) findOutputs() {
 	used := slices.DeleteFunc(slices.Clone(e.Inputs), func(input string) bool { return !e.uses(input) })
-	if query := e.query(); query != "" {
-		e.Summary = query + " and builds nothing"
+	if e.query != "" {
+		e.Summary = e.query + " and builds nothing"
 		return
 	} else if len(used) == 0 && (len(e.Inputs) > 0 || len(e.command.Inputs()) == 0) {
 		e.Summary = "has no input to make " + e.product() + " from"

@@ -24,7 +24,7 @@ type Recipe struct {
 var phaseOptions = slices.Concat(textPhases, frontPhases, []string{"cuda", "cubin", "fatbin", "compile", "device-w", "device-link", "link", "lib", "run"})
 
 func (e *Explanation) findRecipes() {
-	if !e.hasInput(cuda) || e.query() != "" || e.stopsAt(textPhases...) {
+	if !e.hasInput(cuda) || e.query != "" || e.stopsAt(textPhases...) {
 		return
 	}
 	for _, phase := range []string{"ptx", "cubin"} {

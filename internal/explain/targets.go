@@ -35,7 +35,7 @@ var openArchs = map[string]string{
 }
 
 func (e *Explanation) hasDeviceCode() bool {
-	return e.query() == "" && !e.stopsAt(textPhases...) && (e.hasInput(cuda, ptx) || e.phase == "device-link")
+	return e.query == "" && !e.stopsAt(textPhases...) && (e.hasInput(cuda, ptx) || e.phase == "device-link")
 }
 
 func (e *Explanation) findTargets() {
