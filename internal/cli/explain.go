@@ -14,7 +14,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/companion"
 	"github.com/kernkiln/kernkiln/internal/config"
 	"github.com/kernkiln/kernkiln/internal/explain"
-	"github.com/kernkiln/kernkiln/internal/rtc"
+	"github.com/kernkiln/kernkiln/internal/rtc/command"
 )
 
 func init() { register(newExplainCommand) }
@@ -97,7 +97,7 @@ func (o *explainOptions) explainRTC(cmd *cobra.Command, args []string) error {
 	if o.json || o.compare {
 		return errors.New("--json and --compare are for nvcc's commands, not rtc's")
 	}
-	if parsed, err := rtc.ParseCommand(args); err == nil && parsed.Exec != nil {
+	if parsed, err := command.Parse(args); err == nil && parsed.Exec != nil {
 		return errors.New("explain takes the options of one NVRTC compile, and runs no program; leave out --exec")
 	}
 	return runRTC(cmd, args)

@@ -1,37 +1,30 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/kernkiln/kernkiln/internal/report"
 	"github.com/kernkiln/kernkiln/internal/report/page"
+	"github.com/kernkiln/kernkiln/internal/trace"
 )
 
 func init() { register(newReportCommand) }
 
-// A pageExtension adds to the page of `report --html`. It is given the command, to which it may add
-// flags, and returns what makes its sections. Another file appends its own in its init.
-type pageExtension func(*cobra.Command) (sections func() ([]page.Section, error))
-
-var pageExtensions []pageExtension
-
 type reportOptions struct {
 	kernelSource
-	json, csv, wide bool
-	html, sort, by  string
-	where           []string
-	top             int
-	sections        []func() ([]page.Section, error)
+	json, csv, wide, trace bool
+	html, sort, by         string
+	where                  []string
+	top                    int
 }
 
 func newReportCommand() *cobra.Command {
@@ -62,10 +55,8 @@ func newReportCommand() *cobra.Command {
 	flags.IntVar(&o.top, "top", 0, "only the first `N` rows")
 	flags.StringVar(&o.by, "by", "", "add up sizes by arch, file or template")
 	flags.BoolVar(&o.wide, "wide", false, "do not fit the table to the terminal")
+	flags.BoolVar(&o.trace, "trace", false, "with --html, add where the last build's time went")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html")
-	for _, extend := range pageExtensions {
-		o.sections = append(o.sections, extend(cmd))
-	}
 	return cmd
 }
 
@@ -74,8 +65,8 @@ func (o *reportOptions) run(cmd *cobra.Command, args []string) error {
 	if o.top < 0 {
 		return errors.New("--top wants a count above 0")
 	}
-	if ending := strings.ToLower(filepath.Ext(o.html)); o.html != "" && o.html != "-" && ending != ".html" && ending != ".htm" {
-		return fmt.Errorf("--html would overwrite %q; give it the name of the page, ending in .html", o.html)
+	if err := checkFileName("--html", o.html, ".html", ".htm"); err != nil {
+		return err
 	}
 	by, err := report.ParseGrouping(cmp.Or(o.by, string(report.ByArch)))
 	if err != nil {
@@ -107,7 +98,10 @@ func (o *reportOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	r.SortBy(order)
 
-	width, out := o.tableWidth(), cmd.OutOrStdout()
+	width, out := report.TerminalWidth(), cmd.OutOrStdout()
+	if o.wide {
+		width = 0
+	}
 	if o.by != "" && !o.json && o.html == "" { // those two always have all the sizes
 		sizes := firstRows(r.Sizes(by), o.top)
 		if o.csv {
@@ -131,33 +125,37 @@ func firstRows[T any](rows []T, top int) []T {
 	return rows[:min(cmp.Or(top, len(rows)), len(rows))]
 }
 
-// tableWidth is COLUMNS, else the terminal's width, else 0 for no limit.
-func (o *reportOptions) tableWidth() int {
-	if o.wide {
-		return 0
-	}
-	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 {
-		return columns
-	}
-	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
-	return max(width, 0)
-}
-
 func (o *reportOptions) writePage(cmd *cobra.Command, title string, r *report.Report) error {
 	var sections []page.Section
-	for _, build := range o.sections {
-		more, err := build()
+	if o.trace {
+		build, err := readBuild(cmd, trace.Selection{Gap: defaultBuildGap})
 		if err != nil {
 			return err
 		}
-		sections = append(sections, more...)
+		section, err := build.Section(build.Summarize(defaultTraceRows))
+		if sections = append(sections, section); err != nil {
+			return err
+		}
 	}
-	if o.html == "-" {
-		return page.Write(cmd.OutOrStdout(), title, r, sections...)
+	return writeFile(cmd, o.html, func(w io.Writer) error { return page.Write(w, title, r, sections...) })
+}
+
+// checkFileName checks the ending of a file to write, since a forgotten name makes the next argument the file to overwrite.
+func checkFileName(flag, path string, endings ...string) error {
+	if path != "" && path != "-" && !slices.Contains(endings, strings.ToLower(filepath.Ext(path))) {
+		return fmt.Errorf("%s would overwrite %q; give it a name that ends in %s", flag, path, endings[0])
 	}
-	var text bytes.Buffer
-	if err := page.Write(&text, title, r, sections...); err != nil {
+	return nil
+}
+
+// writeFile takes "-" for the standard output.
+func writeFile(cmd *cobra.Command, path string, write func(io.Writer) error) error {
+	if path == "-" {
+		return write(cmd.OutOrStdout())
+	}
+	file, err := os.Create(path)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(o.html, text.Bytes(), 0o666)
+	return errors.Join(write(file), file.Close())
 }

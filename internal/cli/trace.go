@@ -1,13 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,10 +18,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/trace"
 )
 
-func init() {
-	register(newTraceCommand)
-	pageExtensions = append(pageExtensions, extendPageWithTrace)
-}
+func init() { register(newTraceCommand) }
 
 const (
 	defaultTraceRows = 10
@@ -74,6 +70,9 @@ func (o *traceOptions) run(cmd *cobra.Command, args []string) (err error) {
 	case o.since > 0:
 		o.Since = time.Now().Add(-o.since)
 	}
+	if err := cmp.Or(checkFileName("--perfetto", o.perfetto, ".json"), checkFileName("--html", o.html, ".html", ".htm")); err != nil {
+		return err
+	}
 	if len(args) == 1 {
 		if o.Dir, err = filepath.Abs(args[0]); err != nil {
 			return err
@@ -85,9 +84,9 @@ func (o *traceOptions) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	switch {
 	case o.perfetto != "":
-		return writeTraceFile(cmd, o.perfetto, []string{".json"}, build.WritePerfetto)
+		return writeFile(cmd, o.perfetto, build.WritePerfetto)
 	case o.html != "":
-		return writeTraceFile(cmd, o.html, []string{".html", ".htm"}, func(w io.Writer) error {
+		return writeFile(cmd, o.html, func(w io.Writer) error {
 			section, err := build.Section(build.Summarize(o.top))
 			if err != nil {
 				return err
@@ -97,7 +96,7 @@ func (o *traceOptions) run(cmd *cobra.Command, args []string) (err error) {
 	case o.json:
 		return writeVersioned(cmd.OutOrStdout(), "build", build.Summarize(o.top))
 	}
-	return build.Summarize(o.top).WriteText(cmd.OutOrStdout(), (&reportOptions{}).tableWidth())
+	return build.Summarize(o.top).WriteText(cmd.OutOrStdout(), report.TerminalWidth())
 }
 
 func readBuild(cmd *cobra.Command, selection trace.Selection) (*trace.Build, error) {
@@ -122,34 +121,4 @@ func readBuild(cmd *cobra.Command, selection trace.Selection) (*trace.Build, err
 	}
 	here, err := os.Getwd()
 	return trace.NewBuild(calls, here), err
-}
-
-// writeTraceFile checks the name's ending, since a forgotten name makes the next argument the file to overwrite.
-func writeTraceFile(cmd *cobra.Command, path string, endings []string, write func(io.Writer) error) error {
-	if path == "-" {
-		return write(cmd.OutOrStdout())
-	}
-	if !slices.Contains(endings, strings.ToLower(filepath.Ext(path))) {
-		return fmt.Errorf("will not write %q; give a name that ends in %s", path, endings[0])
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(file), file.Close())
-}
-
-func extendPageWithTrace(cmd *cobra.Command) func() ([]page.Section, error) {
-	wanted := cmd.Flags().Bool("trace", false, "with --html, add where the last build's time went")
-	return func() ([]page.Section, error) {
-		if !*wanted {
-			return nil, nil
-		}
-		build, err := readBuild(cmd, trace.Selection{Gap: defaultBuildGap})
-		if err != nil {
-			return nil, err
-		}
-		section, err := build.Section(build.Summarize(defaultTraceRows))
-		return []page.Section{section}, err
-	}
 }

@@ -3,9 +3,13 @@ package report
 import (
 	"bufio"
 	"io"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/term"
 )
 
 // Grid is a table whose first column is a name that may be too long for any terminal.
@@ -22,6 +26,15 @@ const (
 	// Names in a table with no limit of width may overflow their column, rather than widen every row.
 	maxNamePadding = 100
 )
+
+// TerminalWidth is COLUMNS, else the width of the terminal at the standard output, else 0 for no limit.
+func TerminalWidth() int {
+	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 {
+		return columns
+	}
+	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	return max(width, 0)
+}
 
 // Write fits the grid in width columns, or cuts nothing if width is 0. Long names lose their
 // middle. Where that would leave too little of them, each gets a line above its figures.

@@ -1,4 +1,5 @@
-package rtc
+// Package command is `kernkiln rtc`. It needs none of the engine's libraries, which take longer to start than a hit takes.
+package command
 
 import (
 	"errors"
@@ -22,6 +23,8 @@ type Command struct {
 	Exec   []string
 
 	Report, JSON, DryRun, Help bool
+
+	args []string
 }
 
 // kindOptions choose the output that a file's extension names.
@@ -29,9 +32,9 @@ var kindOptions = map[options.Output]string{
 	options.PTX: "-ptx", options.Cubin: "-cubin", options.LTOIR: "-ltoir", options.OptiXIR: "-optix-ir",
 }
 
-// ParseCommand reads the arguments that follow "rtc".
-func ParseCommand(args []string) (*Command, error) {
-	c := &Command{}
+// Parse reads the arguments that follow "rtc".
+func Parse(args []string) (*Command, error) {
+	c := &Command{args: args}
 	exec := false
 	for len(args) > 0 {
 		name, value, attached := strings.Cut(args[0], "=")
@@ -74,19 +77,18 @@ func ParseCommand(args []string) (*Command, error) {
 		}
 		args = args[length:]
 	}
-	if kind, ok := c.NamedKind(); ok && !slices.ContainsFunc(c.Options, isKindOption) {
+	if kind, ok := c.namedKind(); ok && !slices.ContainsFunc(c.Options, isKindOption) {
 		c.Options = append(c.Options, kindOptions[kind])
 	}
 	return c, c.validate(exec)
 }
 
 func isKindOption(option string) bool {
-	_, ok := map[string]bool{"ptx": true, "cubin": true, "ltoir": true, "optix-ir": true}[strings.TrimLeft(option, "-")]
-	return ok
+	return slices.Contains([]string{"ptx", "cubin", "ltoir", "optix-ir"}, strings.TrimLeft(option, "-"))
 }
 
-// NamedKind is the kind of output that the extension of Output stands for.
-func (c *Command) NamedKind() (options.Output, bool) {
+// namedKind is the kind of output that the extension of Output stands for.
+func (c *Command) namedKind() (options.Output, bool) {
 	kind := options.Output(strings.ToLower(strings.TrimPrefix(filepath.Ext(c.Output), ".")))
 	_, ok := kindOptions[kind]
 	return kind, ok
@@ -101,15 +103,9 @@ func (c *Command) set(flag, value string) error {
 	case "--record":
 		c.Record = value
 	default:
-		// The marks part the file's options from those of nvcc's variables, which are not for NVRTC.
-		const mark = "\x00"
-		parsed, inside := cmdline.Parse([]string{mark, flag, value, mark}), false
+		parsed := cmdline.ParseIn("", []string{flag, value})
 		for _, arg := range parsed.Args {
-			if arg.Value == mark {
-				inside = !inside
-			} else if inside {
-				c.Options = append(c.Options, arg.Words...)
-			}
+			c.Options = append(c.Options, arg.Words...)
 		}
 		return parsed.Problem
 	}
