@@ -84,11 +84,8 @@ func Subset[T any](ctx context.Context, search Search[[]T], items []T, droppable
 			}
 		}
 		return choices[[]T]{len(places), func(lo, hi int) ([]T, bool) {
-			rest := slices.Clone(items)
-			for _, place := range slices.Backward(places[lo:hi]) {
-				rest = slices.Delete(rest, place, place+1)
-			}
-			return rest, true
+			start, end := places[lo], places[hi-1]+1
+			return slices.Concat(items[:start], slices.DeleteFunc(slices.Clone(items[start:end]), droppable), items[end:]), true
 		}}
 	}
 	items, improved := search.sweep(ctx, items, true, choose)

@@ -101,14 +101,7 @@ func (d driver) parse(words []string) *cmdline.Command {
 	if d == nvcc {
 		return cmdline.Parse(words)
 	}
-	const mark = "\x00"
-	parsed := cmdline.Parse(slices.Concat([]string{mark}, words, []string{mark}))
-	isMark := func(arg cmdline.Arg) bool { return arg.Value == mark }
-	parsed.Args = parsed.Args[slices.IndexFunc(parsed.Args, isMark)+1:]
-	if end := slices.IndexFunc(parsed.Args, isMark); end >= 0 {
-		parsed.Args = parsed.Args[:end]
-	}
-	return parsed
+	return cmdline.ParseIn("", words)
 }
 
 // joinValues gives an option the value that stands apart from it, as in -tp haswell or -Xcompiler -include -Xcompiler a.h.

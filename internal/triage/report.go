@@ -5,12 +5,10 @@ import (
 	"embed"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"text/template"
 
@@ -22,11 +20,15 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": func(word string) string { return cmdline.JoinShell(word) }, "code": code, "fenced": fenced}).ParseFS(templateFiles, "templates/*"))
+// templates are parsed on first use, so that no other command pays for them.
+var templates = sync.OnceValue(func() *template.Template {
+	functions := template.FuncMap{"quote": cmdline.JoinShell, "code": code, "fenced": fenced}
+	return template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*"))
+})
 
 func render(name string, b *bundle) string {
 	var out strings.Builder
-	if err := templates.ExecuteTemplate(&out, name+".tmpl", b); err != nil {
+	if err := templates().ExecuteTemplate(&out, name+".tmpl", b); err != nil {
 		panic(err) // the templates and their data are both ours
 	}
 	return out.String()
@@ -76,10 +78,7 @@ func (s *session) bundle() (*bundle, error) {
 			words = append(words, anchor(input))
 		}
 	}
-	for i, word := range words {
-		words[i] = cmdline.JoinShell(word)
-	}
-	b.Arguments = strings.Join(words, " ")
+	b.Arguments = cmdline.JoinShell(words...)
 	if c.copy != nil {
 		b.Source, b.CompiledName, b.DirName, b.DirLength = cmp.Or(c.copy.text, noCode), c.copy.name, c.copy.dirName, c.copy.dirLength
 		if b.PublicName = reducedName; strings.HasPrefix(c.copy.name, "reduced.") {
@@ -173,49 +172,4 @@ func (s *session) summary(b *bundle) string {
 		fmt.Fprintf(&out, "  %-21s%s\n", row[0], row[1])
 	}
 	return out.String()
-}
-
-// fence returns more backticks than text has in a row.
-func fence(text, least string) string {
-	for strings.Contains(text, least) {
-		least += "`"
-	}
-	return least
-}
-
-func code(text string) string {
-	if strings.Contains(text, "`") {
-		return fence(text, "`") + " " + text + " " + fence(text, "`")
-	} else if text == "" {
-		return ""
-	}
-	return "`" + text + "`"
-}
-
-func fenced(language, text string) string {
-	return fence(text, "```") + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence(text, "```")
-}
-
-var absolutePath = regexp.MustCompile("(?m)(^|[\\s\"'`=(,@]|-[IL])(?:[A-Za-z]:\\\\|/[\\w.~])(?:[^\\s\"'`/\\\\]*[/\\\\])+")
-
-// scrub takes the user's directories out of a report. Those that are known go first, as they may hold spaces.
-func (s *session) scrub(report string) string {
-	cwd, _ := os.Getwd()
-	home, _ := os.UserHomeDir()
-	dirs := []string{cwd, home, s.lab.work.Path}
-	for _, input := range s.original.inputs {
-		dirs = append(dirs, filepath.Dir(anchor(input)), filepath.Dir(input))
-	}
-	for _, flag := range s.original.flags {
-		if flag.Is(includeOptions...) || flag.Is("library-path") {
-			dirs = append(dirs, anchor(flag.Value), flag.Value)
-		}
-	}
-	slices.SortFunc(dirs, func(a, b string) int { return len(b) - len(a) })
-	for _, dir := range dirs {
-		if strings.ContainsAny(strings.Trim(dir, `./\`), `/\`) {
-			report = strings.ReplaceAll(report, dir, "/dir/…")
-		}
-	}
-	return strings.ReplaceAll(absolutePath.ReplaceAllString(report, "${1}…/"), "…/…", "…")
 }

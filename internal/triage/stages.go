@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,3 +92,26 @@ func findProgram(name, searchPath string) string {
 	}
 	return name
 }
+
+// stageLines recognise the command that nvcc -v prints before each stage. Go and grep -E both read them.
+var stageLines = []struct {
+	kind plan.Kind
+	line *regexp.Regexp
+}{
+	{plan.Cudafe, toolLine(`cudafe\+\+`)},
+	{plan.Cicc, toolLine("cicc")},
+	{plan.Ptxas, toolLine("ptxas")},
+	{plan.Fatbinary, toolLine("fatbinary")},
+	{plan.Nvlink, toolLine("nvlink")},
+	{plan.Preprocess, regexp.MustCompile(` -E `)},
+	{plan.Host, regexp.MustCompile(` -c .*\.cudafe1\.cpp`)},
+	{plan.Other, regexp.MustCompile(` -c `)},
+	{plan.Archive, regexp.MustCompile(` cr `)},
+	{plan.Link, regexp.MustCompile(` -o |[-/]OUT:`)},
+}
+
+func toolLine(name string) *regexp.Regexp {
+	return regexp.MustCompile(`^#\$ ("[^"]*|[^ ]*)` + name + `(\.exe)?"? `)
+}
+
+var archInLine = regexp.MustCompile(`-arch[= ]((compute|sm)_\w+)`)
