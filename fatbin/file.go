@@ -130,7 +130,10 @@ func (f *File) scanObject(object region, member string) error {
 		}
 		return f.scanSections(sections, member)
 	default:
-		match := ptxHeader.FindSubmatch(bytes.TrimPrefix(head, []byte("\ufeff")))
+		var match [][]byte
+		if bytes.Contains(head, []byte(".version")) { // most files of a build directory end here
+			match = ptxHeader.FindSubmatch(bytes.TrimPrefix(head, []byte("\ufeff")))
+		}
 		if match == nil {
 			return fmt.Errorf("%w: %s", ErrForeign, describeForeign(head))
 		}

@@ -24,18 +24,19 @@ type Outcome struct {
 // CheckAll holds a build to every budget. A check that could not have failed is an error.
 func CheckAll(budgets []*Budget, build *report.Report, read func(baseline string) (*report.Report, error)) (*Outcome, error) {
 	outcome := &Outcome{Over: map[*report.Kernel][]string{}, build: build}
-	checked := map[*report.Kernel]bool{}
+	checked, baselines := map[*report.Kernel]bool{}, map[string]*report.Report{}
 	for _, b := range budgets {
 		if !slices.ContainsFunc(build.Kernels, b.Selects) {
 			outcome.Idle = append(outcome.Idle, b.Origin)
 			continue
 		}
-		var baseline *report.Report
-		if b.Baseline != "" {
+		baseline := baselines[b.Baseline]
+		if b.Baseline != "" && baseline == nil {
 			var err error
 			if baseline, err = read(b.Baseline); err != nil {
 				return nil, fmt.Errorf("the baseline: %w", err)
 			}
+			baselines[b.Baseline] = baseline
 		}
 		result := b.Check(build, baseline)
 		if baseline != nil && result.InBaseline == 0 && len(result.Violations) == 0 {

@@ -66,15 +66,9 @@ func (s *kernelSource) read(cmd *cobra.Command, paths ...string) (r *report.Repo
 		return nil, "", err
 	}
 	for _, path := range s.ptxasLogs {
-		log, err := os.ReadFile(path)
-		if err != nil {
+		if err := fillFromLog(r, path); err != nil {
 			return nil, "", err
 		}
-		usages := report.ParsePtxas(string(log))
-		if len(usages) == 0 {
-			return nil, "", fmt.Errorf("%s has no output of ptxas -v in UTF-8; compile with -Xptxas -v and save the standard error", path)
-		}
-		r.Fill(usages)
 	}
 	r.Assume(s.launch)
 	if files := r.Unlinked(); len(files) > 0 && len(r.Kernels) > 0 {
@@ -92,6 +86,20 @@ func (s *kernelSource) read(cmd *cobra.Command, paths ...string) (r *report.Repo
 		whyEmpty = fmt.Sprintf("no name matches %q", pattern)
 	}
 	return r, whyEmpty, nil
+}
+
+func fillFromLog(r *report.Report, path string) error {
+	log, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	usages, err := report.ReadPtxas(log)
+	if err == nil && len(usages) == 0 {
+		return fmt.Errorf("%s has no output of ptxas -v; compile with -Xptxas -v and save the standard error", path)
+	}
+	r.Fill(usages)
+	return err
 }
 
 // readArgs reads the files in args, or runs the command after "--" and reads what it wrote.

@@ -2,7 +2,7 @@ package diff
 
 import (
 	"bufio"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -152,8 +152,9 @@ func (d *Diff) WriteJSON(w io.Writer) error {
 		}
 		rows = append(rows, row{change.Verdict.String(), figures, change.Old, change.New})
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]any{"version": report.FormatVersion, "changes": rows, "unchanged": d.Counts[Same]})
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, `{"version": %d, "unchanged": %d`, report.FormatVersion, d.Counts[Same])
+	err := report.WriteList(out, "changes", rows)
+	fmt.Fprintln(out, "}")
+	return errors.Join(err, out.Flush())
 }

@@ -26,10 +26,13 @@ type Options struct {
 	Kernel report.Pattern
 	// Prelink also writes the cubins that device linking has replaced.
 	Prelink bool
+
+	names *report.Demangler
 }
 
 // Run extracts the binaries at paths into dir, and returns the files that it wrote.
 func Run(ctx context.Context, paths []string, dir string, options Options) ([]string, error) {
+	options.names = &report.Demangler{}
 	var items []item
 	for i, path := range paths {
 		if slices.Contains(paths[:i], path) {
@@ -131,7 +134,8 @@ func (o Options) holdsKernel(kind fatbin.Kind, data []byte) (bool, error) {
 		return true, nil
 	}
 	matches := func(mangled string) bool {
-		return o.Kernel.MatchKernel(&report.Kernel{Name: report.Demangle(mangled), Mangled: mangled})
+		_, name := o.names.LookUp(mangled)
+		return o.Kernel.MatchKernel(&report.Kernel{Name: name, Mangled: mangled})
 	}
 	if kind == fatbin.KindPTX {
 		return slices.ContainsFunc(ptxEntry.FindAllSubmatch(data, -1), func(match [][]byte) bool { return matches(string(match[1])) }), nil

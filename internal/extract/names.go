@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/kernkiln/kernkiln/fatbin"
 )
@@ -13,7 +14,8 @@ import (
 const maxStem = 80
 
 var (
-	unsafeInName = regexp.MustCompile(`[^\pL\pN_+-]+`)
+	// Its Unicode classes would slow the start of every command.
+	unsafeInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\pL\pN_+-]+`) })
 	knownEnding  = regexp.MustCompile(`(?i)(\.(sm_\d+[af]?|cu|c|cc|cpp|cxx|o|obj|a|lib|so(\.\d+)*|dll|exe|fatbin|cubin|ptx))+$`)
 	deviceName   = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)$`)
 )
@@ -22,7 +24,7 @@ var (
 func stem(untrusted string) string {
 	name := knownEnding.ReplaceAllString(path.Base(strings.ReplaceAll(untrusted, `\`, "/")), "")
 	name = strings.ToValidUTF8(name[:min(len(name), maxStem)], "")
-	name = strings.TrimLeft(unsafeInName.ReplaceAllString(name, "_"), "-")
+	name = strings.TrimLeft(unsafeInName().ReplaceAllString(name, "_"), "-")
 	if name == "" || deviceName.MatchString(name) {
 		name += "_"
 	}

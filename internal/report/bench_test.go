@@ -1,9 +1,11 @@
 package report
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -17,9 +19,14 @@ func BenchmarkLibrary(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	var saved bytes.Buffer
+	if err := r.WriteJSON(&saved); err != nil {
+		b.Fatal(err)
+	}
 	for name, step := range map[string]func() error{
 		"read":  func() error { _, err := Read(b.Context(), paths[:1], nil); return err },
-		"sort":  func() error { return r.Sort("name") },
+		"saved": func() error { _, err := ReadJSON(bytes.NewReader(saved.Bytes())); return err },
+		"sort":  func() error { r.SortBy(nil); return nil },
 		"json":  func() error { return r.WriteJSON(io.Discard) },
 		"table": func() error { return r.WriteTable(io.Discard, 0) },
 	} {
@@ -30,5 +37,21 @@ func BenchmarkLibrary(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkPtxasLog reads the log of 50,000 compiles of one kernel each.
+func BenchmarkPtxasLog(b *testing.B) {
+	log := strings.Repeat("nvcc "+strings.Repeat("-I/home/project/include ", 40)+`-c a.cu
+ptxas info    : Compiling entry function '_Z1kPi' for 'sm_90'
+ptxas info    : Function properties for _Z1kPi
+    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 8 registers, used 0 barriers
+`, 50000)
+	b.SetBytes(int64(len(log)))
+	for b.Loop() {
+		if usages, err := ReadPtxas(strings.NewReader(log)); len(usages) != 50000 {
+			b.Fatal(len(usages), err)
+		}
 	}
 }

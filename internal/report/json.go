@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // FormatVersion goes up when a saved report can no longer be read as before.
@@ -23,16 +25,16 @@ const outputBuffer = 64 << 10
 func (r *Report) WriteJSON(w io.Writer) error {
 	out := bufio.NewWriterSize(w, outputBuffer)
 	fmt.Fprintf(out, `{"version": %d`, FormatVersion)
-	err := errors.Join(writeList(out, "kernels", r.Kernels), writeList(out, "images", r.Images))
+	err := errors.Join(WriteList(out, "kernels", r.Kernels), WriteList(out, "images", r.Images))
 	for _, by := range []Grouping{ByArch, ByFile, ByTemplate} {
-		err = errors.Join(err, writeList(out, "size_by_"+string(by), r.Sizes(by)))
+		err = errors.Join(err, WriteList(out, "size_by_"+string(by), r.Sizes(by)))
 	}
 	_, _ = out.WriteString("}\n")
 	return errors.Join(err, out.Flush())
 }
 
-// writeList encodes a batch of items on each core at a time.
-func writeList[T any](out *bufio.Writer, key string, items []T) error {
+// WriteList continues a JSON object with a list that has one item a line. It encodes a batch on each core at a time.
+func WriteList[T any](out *bufio.Writer, key string, items []T) error {
 	const batchSize = 512
 	texts := make([]bytes.Buffer, runtime.GOMAXPROCS(0))
 	fmt.Fprintf(out, ",\n%q: [", key)
@@ -79,13 +81,14 @@ func readSaved(path string) (*Report, error) {
 	return ReadJSON(file)
 }
 
+// decoded takes a byte order mark off text, and reads the UTF-16 that PowerShell's > writes.
+func decoded(text io.Reader) *bufio.Reader {
+	return bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), outputBuffer)
+}
+
 // ReadJSON reads what WriteJSON wrote.
 func ReadJSON(r io.Reader) (*Report, error) {
-	const bom = "\ufeff"
-	in := bufio.NewReader(r)
-	if head, _ := in.Peek(len(bom)); string(head) == bom {
-		_, _ = in.Discard(len(bom))
-	}
+	in := decoded(r)
 	if head, _ := in.Peek(in.Size()); !bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) {
 		return nil, errNotJSON
 	}

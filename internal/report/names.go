@@ -39,15 +39,16 @@ func Demangle(mangled string) (name string) {
 	return name
 }
 
-// demangler works out and keeps each name once: a library repeats them for every architecture.
-type demangler struct{ names sync.Map }
+// Demangler works out and keeps each name once: a library repeats them for every architecture.
+type Demangler struct{ names sync.Map }
 
 type kernelName struct {
 	once          sync.Once
 	mangled, name string
 }
 
-func (d *demangler) lookUp(symbol string) (mangled, name string) {
+// LookUp returns the one kept copy of a symbol, and what Demangle makes of it.
+func (d *Demangler) LookUp(symbol string) (mangled, name string) {
 	value, ok := d.names.Load(symbol)
 	if !ok {
 		value, _ = d.names.LoadOrStore(symbol, &kernelName{mangled: symbol})

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"errors"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,6 +24,26 @@ var (
 	frameLine      = regexp.MustCompile(`(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads`)
 	usedLine       = regexp.MustCompile(`Used (\d+) registers(?:.*?(\d+) bytes smem)?`)
 )
+
+// ReadPtxas is ParsePtxas on a saved build log, of which it holds only the lines that matter.
+func ReadPtxas(log io.Reader) ([]Usage, error) {
+	var kept strings.Builder
+	for lines := decoded(log); ; {
+		line, err := lines.ReadString('\n')
+		if mayBeUsage(line) {
+			kept.WriteString(strings.ReplaceAll(line, "\r", "\n"))
+		}
+		if errors.Is(err, io.EOF) {
+			return ParsePtxas(kept.String()), nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func mayBeUsage(line string) bool {
+	return strings.Contains(line, "unction ") || strings.Contains(line, " bytes stack") || strings.Contains(line, "Used ")
+}
 
 // ParsePtxas finds the kernels in the output of `ptxas -v`. Other lines, and text before a line, are passed over.
 func ParsePtxas(log string) []Usage {

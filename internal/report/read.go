@@ -23,7 +23,7 @@ func FromBytes(ctx context.Context, name string, data []byte) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return fromFile(ctx, name, file, nil, &demangler{})
+	return fromFile(ctx, name, file, nil, &Demangler{})
 }
 
 // Read reports on binaries, saved reports, and every binary under directories.
@@ -33,7 +33,7 @@ func Read(ctx context.Context, paths []string, archs Archs) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts, names := make([]*Report, len(inputs)), &demangler{}
+	parts, names := make([]*Report, len(inputs)), &Demangler{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, input := range inputs {
@@ -92,7 +92,7 @@ func isToolDirectory(name string) bool {
 	return strings.HasPrefix(name, ".") || name == "CompilerIdCUDA"
 }
 
-func (in input) read(ctx context.Context, archs Archs, names *demangler) (*Report, error) {
+func (in input) read(ctx context.Context, archs Archs, names *Demangler) (*Report, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (in input) read(ctx context.Context, archs Archs, names *demangler) (*Repor
 	return saved, nil
 }
 
-func fromFile(ctx context.Context, path string, file *fatbin.File, archs Archs, names *demangler) (*Report, error) {
+func fromFile(ctx context.Context, path string, file *fatbin.File, archs Archs, names *Demangler) (*Report, error) {
 	r := &Report{}
 	rows := map[Images]int{}
 	var cubins []*fatbin.Image
@@ -144,7 +144,7 @@ func fromFile(ctx context.Context, path string, file *fatbin.File, archs Archs, 
 		label := fileLabel(path, cubins[i])
 		for j := range cubin.Kernels {
 			kernel := newKernel(&cubin.Kernels[j], cubin, cubins[i].Arch, label)
-			kernel.Mangled, kernel.Name = names.lookUp(kernel.Mangled)
+			kernel.Mangled, kernel.Name = names.LookUp(kernel.Mangled)
 			kernels[i] = append(kernels[i], &kernel)
 		}
 		return nil

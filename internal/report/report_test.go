@@ -3,10 +3,16 @@ package report
 import (
 	"bytes"
 	"encoding/csv"
+	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/kernkiln/kernkiln/fatbin"
 )
@@ -107,6 +113,18 @@ func TestSavedReportsComeBack(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(got, r) {
 			t.Errorf("%d kernels: %v", count, err)
 		}
+	}
+}
+
+func TestSavedAsUTF16(t *testing.T) {
+	saved := func(text string) io.Reader {
+		return transform.NewReader(strings.NewReader(strings.ReplaceAll(text, "\n", "\r\n")), unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder())
+	}
+	if r, err := ReadJSON(saved(`{"version": 1, "kernels": [{"name": "é", "arch": "sm_90"}]}`)); err != nil || r.Kernels[0].Name != "é" {
+		t.Errorf("the report is %v, %v", r, err)
+	}
+	if usages, err := ReadPtxas(saved(ptxasLog)); err != nil || len(usages) == 0 || !slices.Equal(usages, ParsePtxas(ptxasLog)) {
+		t.Errorf("the log gives %v, %v", usages, err)
 	}
 }
 

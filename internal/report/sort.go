@@ -40,15 +40,6 @@ func (m *Metric) worstFirst(a, b *Kernel) int {
 	return 0
 }
 
-// Sort puts the kernels in the order that ParseOrder gives for key.
-func (r *Report) Sort(key string) error {
-	order, err := ParseOrder(key)
-	if err == nil {
-		r.SortBy(order)
-	}
-	return err
-}
-
 // SortBy orders the kernels, and settles ties by name, architecture and file.
 func (r *Report) SortBy(order Order) {
 	// Names are long, alike and repeated, so each distinct one is sorted once.
