@@ -31,7 +31,13 @@ func Supervise(name string, args []string) error {
 	runtime.LockOSThread() // the kernel signals the companion when this thread ends
 	attributes := warnedOfParentsDeath()
 	attributes.Setpgid = true
-	child, err := os.StartProcess(path, args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}, Sys: attributes})
+	signal.Ignore(syscall.SIGTTOU) // under `stty tostop`, a group in the background would be stopped as it prints
+	// Where the kernel gives huge pages unasked, a call that waits for a slot would hold several times its heap.
+	env := os.Environ()
+	if _, set := os.LookupEnv("GODEBUG"); !set {
+		env = append(env, "GODEBUG=disablethp=1")
+	}
+	child, err := os.StartProcess(path, args, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}, Sys: attributes})
 	if err != nil {
 		return err
 	}
