@@ -11,6 +11,8 @@ type Process struct {
 	Pid      int
 	Name     string
 	Resident int64
+	// Peak is the most that it has held, where that is known.
+	Peak int64
 }
 
 // Resident is the memory that a tree holds.

@@ -17,22 +17,42 @@ func ReadMemory() Memory {
 	for line := range strings.Lines(read("/proc/self/cgroup")) {
 		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		if len(parts) == 3 && parts[1] == "" {
-			memory.limitBy("/sys/fs/cgroup", parts[2], "memory.max", "memory.current", "")
+			memory.limitBy(cgroup2, parts[2])
 		} else if len(parts) == 3 && parts[1] == "memory" {
-			memory.limitBy("/sys/fs/cgroup/memory", parts[2], "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
+			memory.limitBy(cgroup1, parts[2])
 		}
 	}
 	return memory
 }
 
-func (m *Memory) limitBy(mount, group, limitFile, usageFile, statPrefix string) {
+// hierarchy names the files of one version of cgroups.
+type hierarchy struct {
+	mount, usage string
+	limits       []string
+	// reclaimable are the lines of memory.stat for what the kernel can drop.
+	reclaimable []string
+}
+
+var (
+	cgroup1 = hierarchy{"/sys/fs/cgroup/memory", "memory.usage_in_bytes", []string{"memory.limit_in_bytes"}, []string{"total_inactive_file ", "total_active_file "}}
+	// Past memory.high nothing is killed, but without swap everything crawls.
+	cgroup2 = hierarchy{"/sys/fs/cgroup", "memory.current", []string{"memory.max", "memory.high"}, []string{"inactive_file ", "active_file ", "slab_reclaimable "}}
+)
+
+func (m *Memory) limitBy(h hierarchy, group string) {
 	for ; ; group = filepath.Dir(group) {
-		dir := mount + group + "/"
-		if limit := field(read(dir+limitFile), ""); limit > 0 && limit < m.Total*2 {
-			stat := read(dir + "memory.stat")
-			files := field(stat, statPrefix+"inactive_file ") + field(stat, statPrefix+"active_file ")
-			m.Total = min(m.Total, limit)
-			m.Available = min(m.Available, limit-field(read(dir+usageFile), "")+files)
+		dir, limit := h.mount+group+"/", unlimited.Total
+		for _, name := range h.limits {
+			if stated := field(read(dir+name), ""); stated > 0 {
+				limit = min(limit, stated)
+			}
+		}
+		if limit < unlimited.Total {
+			stat, used := read(dir+"memory.stat"), field(read(dir+h.usage), "")
+			for _, label := range h.reclaimable {
+				used -= field(stat, label)
+			}
+			m.Total, m.Available = min(m.Total, limit), min(m.Available, limit-used)
 		}
 		if len(group) <= 1 {
 			return
@@ -42,6 +62,13 @@ func (m *Memory) limitBy(mount, group, limitFile, usageFile, statPrefix string) 
 
 // OutOfMemoryKills counts the processes that the kernel has ended for memory since it started.
 func OutOfMemoryKills() int64 { return field(read("/proc/vmstat"), "oom_kill ") }
+
+// OfferToKiller has the kernel end this process, or its later children, before any other when memory runs out.
+func OfferToKiller(pid int) {
+	if OwnsProc() {
+		_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte("1000"), 0) // else the largest goes
+	}
+}
 
 // Tree returns a process and its descendants, parents first.
 func Tree(pid int) []Process {
@@ -53,7 +80,7 @@ func Tree(pid int) []Process {
 	if status == "" {
 		return nil
 	}
-	tree := []Process{{pid, strings.TrimSpace(read(dir + "/comm")), field(status, "VmRSS:") << 10}}
+	tree := []Process{{pid, strings.TrimSpace(read(dir + "/comm")), field(status, "VmRSS:") << 10, field(status, "VmHWM:") << 10}}
 	threads, _ := os.ReadDir(dir + "/task")
 	for _, thread := range threads {
 		for child := range strings.FieldsSeq(read(dir + "/task/" + thread.Name() + "/children")) {

@@ -36,18 +36,41 @@ func (c child) Kill() {
 }
 
 func (c child) Wait() Exit {
+	ended, seen := make(chan struct{}), make(chan int64, 1)
+	go func() { seen <- c.samplePeak(ended) }()
 	_ = c.cmd.Wait() // the state says it all
+	close(ended)
 	state := c.cmd.ProcessState
 	if state == nil {
 		return Exit{Status: 1}
 	}
-	usage := state.SysUsage().(*syscall.Rusage)
-	// A child's peak starts from its parent's, so a lower one is not known.
-	var own syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_SELF, &own) == nil && usage.Maxrss <= own.Maxrss {
-		usage.Maxrss = 0
+	exit := ExitOf(state.Sys().(syscall.WaitStatus), state.SysUsage().(*syscall.Rusage))
+	if exit.Peak <= ownPeak() {
+		exit.Peak = <-seen
 	}
-	return ExitOf(state.Sys().(syscall.WaitStatus), usage)
+	return exit
+}
+
+func ownPeak() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail
+	return ExitOf(0, &usage).Peak
+}
+
+// samplePeak is for a child that stays smaller than this process, because the kernel
+// starts a child's peak from its parent's. The looks grow rarer as the child ages.
+func (c child) samplePeak(ended <-chan struct{}) (peak int64) {
+	for began := time.Now(); peak <= ownPeak(); {
+		select {
+		case <-ended:
+			return peak
+		case <-time.After(2*time.Millisecond + time.Since(began)/2):
+		}
+		for _, process := range machine.Tree(c.Pid()) {
+			peak = max(peak, process.Peak)
+		}
+	}
+	return peak
 }
 
 // ExitOf reads the results of wait4.
