@@ -51,12 +51,12 @@ func (o output) failure() error {
 	return &failure{o.Result}
 }
 
-// execute runs a command in a slot and under the watchdog. One that fails while the kernel
-// is killing for memory is run again, alone. The error is for one that could not be run.
+// execute runs a command in a slot and under the watchdog. One that gives way is run again, and
+// so, alone, is one that fails while the kernel is killing for memory. The error is for one that could not be run.
 func (b *build) execute(ctx context.Context, n *node, c command) (output, error) {
 	request := sched.Request{Priority: n.priority, Brief: c.minor, Crowding: n.Kind == plan.Preprocess && !b.addsArchitecture()}
 	if !c.minor {
-		request.Memory = b.expectedMemory(n)
+		request.Memory, request.Repeatable = b.expectedMemory(n), n.Kind != plan.Archive // ar writes in place
 	}
 	for {
 		queued := time.Now()
@@ -71,11 +71,15 @@ func (b *build) execute(ctx context.Context, n *node, c command) (output, error)
 		watch.Started = slot.Started
 		watch.Excused = func() bool { return killedForMemory() || b.Work.Lacks(workdir.Elbowroom) != nil }
 		end := b.Console.begin(filepath.Base(watch.Subject) + " " + n.Label())
-		out, err := b.start(ctx, c, watch)
+		out, err := b.start(slot.Context(), c, watch)
 		end()
 		resume()
 		slot.Release()
 		n.account(out, began.Sub(b.Call.Start), began.Sub(queued), c.minor)
+		if memory := slot.GaveWay(); memory > 0 && out.Ended == proc.Cancelled {
+			request.Memory, c.shortcut = memory, nil
+			continue
+		}
 		if err == nil && out.Ended == 0 {
 			err = b.checkRoom(out)
 		}

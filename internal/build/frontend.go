@@ -165,7 +165,7 @@ func (f *frontEnd) fromSnapshot(ctx context.Context, request *snapshot.Request, 
 		return string(data)
 	}
 	out := output{result, take(snapshot.StdoutFile), take(snapshot.StderrFile)}
-	if err != nil {
+	if err != nil || result.Ended != 0 {
 		// A copy that is still dying keeps its own files.
 		entries, _ := os.ReadDir(request.FilesDir)
 		for _, entry := range entries {

@@ -1,6 +1,9 @@
 package sched
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 // BenchmarkSlot is what the scheduler adds to a stage when nothing has to wait.
 func BenchmarkSlot(b *testing.B) {
@@ -8,8 +11,8 @@ func BenchmarkSlot(b *testing.B) {
 	running, _ := s.Acquire(b.Context(), Request{Memory: 1 << 20})
 	defer running.Release()
 	for b.Loop() {
-		slot, _ := s.Acquire(b.Context(), Request{Memory: 1 << 20})
-		slot.Started(1)
+		slot, _ := s.Acquire(b.Context(), Request{Memory: 1 << 20, Repeatable: true})
+		slot.Started(os.Getpid())
 		slot.Release()
 	}
 }

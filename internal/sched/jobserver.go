@@ -29,12 +29,13 @@ func Jobserver(makeflags string) (name string, usable bool) {
 // namedJobserver follows the last of make's options that names one, as make's manual says to.
 func namedJobserver(makeflags string) string {
 	auth := ""
-	for word := range strings.FieldsSeq(makeflags) {
+	// make puts a backslash before a space within a word, such as a fifo's path.
+	for word := range strings.FieldsSeq(strings.ReplaceAll(makeflags, `\ `, "\x00")) {
 		if word == "--" {
 			break
 		}
 		if name, value, _ := strings.Cut(word, "="); name == "--jobserver-auth" || name == "--jobserver-fds" {
-			auth = value
+			auth = strings.ReplaceAll(value, "\x00", " ")
 		}
 	}
 	return auth

@@ -24,6 +24,8 @@ type Request struct {
 	Crowding bool
 	// Brief work never waits for a stage that is only expected.
 	Brief bool
+	// Repeatable stages can be ended and run again, so they are the first to go when memory runs out.
+	Repeatable bool
 }
 
 // Scheduler is one call's view of the machine.
@@ -40,7 +42,7 @@ type Scheduler struct {
 
 type waiter struct {
 	Request
-	granted chan *Slot
+	granted chan *seat
 }
 
 // rank puts brief work first, since the expected stages may be waiting for it.
@@ -49,12 +51,6 @@ func (w *waiter) rank() time.Duration {
 		return w.Priority + 24*time.Hour
 	}
 	return w.Priority
-}
-
-// Slot is leave to run one stage.
-type Slot struct {
-	scheduler *Scheduler
-	seat      *seat
 }
 
 // New returns a scheduler for at most jobs stages at once. With no such limit it
@@ -89,7 +85,7 @@ func (e *Expectation) Pause() (resume func()) {
 
 // Acquire waits for a slot. It fails only when ctx is done.
 func (s *Scheduler) Acquire(ctx context.Context, request Request) (*Slot, error) {
-	w := &waiter{request, make(chan *Slot, 1)}
+	w := &waiter{request, make(chan *seat, 1)}
 	s.mu.Lock()
 	s.waiting = append(s.waiting, w)
 	s.wake()
@@ -98,15 +94,19 @@ func (s *Scheduler) Acquire(ctx context.Context, request Request) (*Slot, error)
 		go s.dispatch()
 	}
 	s.mu.Unlock()
+	defer time.AfterFunc(shedAfter, shedGarbage).Stop()
+	slot := &Slot{scheduler: s, repeatable: request.Repeatable && !request.Alone}
+	slot.ctx, slot.end = context.WithCancel(ctx)
 	select {
-	case slot := <-w.granted:
+	case slot.seat = <-w.granted:
 		return slot, nil
 	case <-ctx.Done():
 		s.mu.Lock()
 		stillWaiting := s.remove(w)
 		s.mu.Unlock()
 		if !stillWaiting {
-			(<-w.granted).Release()
+			slot.seat = <-w.granted
+			slot.Release()
 		}
 		return nil, ctx.Err()
 	}
@@ -162,7 +162,7 @@ func (s *Scheduler) grant(turn *turn) time.Duration {
 	seat, wait := s.table.admit(turn, best.Request, ahead)
 	if wait == 0 {
 		s.remove(best)
-		best.granted <- &Slot{s, seat}
+		best.granted <- seat
 	}
 	return wait
 }
@@ -172,16 +172,6 @@ func (s *Scheduler) pause(limit time.Duration) {
 	case <-s.changed:
 	case <-time.After(limit):
 	}
-}
-
-// Started tells other calls which process to watch, so that memory it already holds is not counted twice.
-func (s *Slot) Started(pid int) { s.seat.describe(pid) }
-
-// Release gives the slot back.
-func (s *Slot) Release() {
-	s.seat.free()
-	s.scheduler.tokens.give()
-	s.scheduler.wake()
 }
 
 func (s *Scheduler) wake() {

@@ -2,7 +2,6 @@ package sched
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,8 +11,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"github.com/kernkiln/kernkiln/internal/machine"
 )
 
 const (
@@ -28,9 +25,8 @@ type table struct {
 	// own counts this call's stages, which bounds them even where locks do not work.
 	own atomic.Int32
 	// crowding counts those of them that may crowd the cores, and byCores says that the cores are the limit.
-	crowding atomic.Int32
-	byCores  bool
-	// namespace tells whether another call's process ids mean the same here.
+	crowding  atomic.Int32
+	byCores   bool
 	namespace string
 }
 
@@ -62,15 +58,6 @@ func (t *table) enter() *turn {
 
 func (t *turn) leave() { t.lock.Close() }
 
-type seat struct {
-	table    *table
-	lock     *flock.Flock
-	memory   int64
-	crowding bool
-	// turn is kept by a stage that runs alone.
-	turn *turn
-}
-
 // admit seats a request and ends the turn, or says how long to wait. It leaves room for the stages ahead.
 func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Duration) {
 	jobs := t.jobs
@@ -96,8 +83,8 @@ func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Durat
 	if request.Crowding {
 		t.crowding.Add(1)
 	}
-	s := &seat{table: t, lock: free, memory: request.Memory, crowding: request.Crowding}
-	s.describe(0)
+	s := &seat{table: t, lock: free, occupant: occupant{request.Memory, 0, t.namespace, time.Now().UnixNano()}, crowding: request.Crowding}
+	s.publish(s.occupant)
 	if request.Alone {
 		s.turn = turn
 	} else {
@@ -122,49 +109,5 @@ func (t *table) survey() (free *flock.Flock, busy []string) {
 		default:
 			lock.Close()
 		}
-	}
-}
-
-// fits reports whether there is memory for one more stage, beside what the running ones have yet to take.
-func (t *table) fits(memory int64, busy []string) bool {
-	spare := machine.ReadMemory().Available - memory
-	type stage struct {
-		expected int64
-		pid      int
-	}
-	var visible []stage
-	for _, path := range busy {
-		var s stage
-		var namespace string
-		text, _ := os.ReadFile(path)
-		if _, err := fmt.Sscan(string(text), &s.expected, &s.pid, &namespace); err == nil && s.pid > 0 && namespace == t.namespace {
-			visible = append(visible, s)
-		}
-		spare -= s.expected
-	}
-	for _, s := range visible {
-		if spare < 0 {
-			spare += min(s.expected, machine.Resident(machine.Tree(s.pid)))
-		}
-	}
-	return spare >= 0
-}
-
-func (s *seat) describe(pid int) {
-	// Overwritten in place: ext4 flushes a file that is truncated and written again.
-	if file, err := os.OpenFile(s.lock.Path(), os.O_WRONLY, 0); err == nil {
-		fmt.Fprintf(file, "%-64s", fmt.Sprintf("%d %d %s", s.memory, pid, s.table.namespace))
-		file.Close()
-	}
-}
-
-func (s *seat) free() {
-	s.lock.Close()
-	s.table.own.Add(-1)
-	if s.crowding {
-		s.table.crowding.Add(-1)
-	}
-	if s.turn != nil {
-		s.turn.leave()
 	}
 }

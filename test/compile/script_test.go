@@ -31,6 +31,7 @@ func TestScripts(t *testing.T) {
 		"write":   write,
 		"sh":      shell,
 		"needs":   needs,
+		"cgroup":  cgroup,
 		"toolkit": toolkit,
 		"tidy":    tidy,
 	})
@@ -101,6 +102,15 @@ func needs(ts *testscript.TestScript, _ bool, args []string) {
 	if err := ts.Exec(args[0], args[1:]...); err != nil {
 		ts.Value(scripttest.T).(testscript.T).Skip("needs ", args, ": ", err)
 	}
+}
+
+// cgroup sets $CGROUP to a cgroup in which the script may make its own, or skips the script.
+func cgroup(ts *testscript.TestScript, _ bool, _ []string) {
+	dir := os.Getenv("KERNKILN_TEST_CGROUP")
+	if dir == "" {
+		ts.Value(scripttest.T).(testscript.T).Skip("KERNKILN_TEST_CGROUP names no delegated cgroup")
+	}
+	ts.Setenv("CGROUP", dir)
 }
 
 // toolkit puts on PATH a toolkit, in $WORK/toolkit, whose files are links that a script may replace.
