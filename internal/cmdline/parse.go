@@ -4,8 +4,6 @@ package cmdline
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -44,12 +42,6 @@ type Command struct {
 const (
 	PrependVariable = "NVCC_PREPEND_FLAGS"
 	AppendVariable  = "NVCC_APPEND_FLAGS"
-)
-
-// Limits on options files, far above what builds write.
-const (
-	maxNesting     = 16
-	maxOptionBytes = 16 << 20
 )
 
 // Parse reads nvcc's arguments, as nvcc would in this directory and environment.
@@ -146,107 +138,4 @@ func Lookup(spelling string) *Option {
 		}
 	}
 	return nil
-}
-
-func (p *parser) variable(name string) {
-	if text := os.Getenv(name); strings.ContainsAny(text, "\"\\\n\r\t") {
-		p.verbatim("$"+name, text, 0)
-	} else {
-		p.words(strings.Fields(text), "", 0)
-	}
-}
-
-func (p *parser) file(path, within string, depth int) {
-	if p.dir != "" && !filepath.IsAbs(path) {
-		path = filepath.Join(p.dir, path)
-	}
-	info, err := os.Stat(path)
-	if err == nil && !info.Mode().IsRegular() {
-		p.problem("the options file %s can be read only once", path)
-		return
-	} else if err == nil {
-		p.bytesRead += int(info.Size()) + 1024
-	}
-	if depth == maxNesting || p.bytesRead > maxOptionBytes {
-		p.problem("options files nest deeper than %d, or hold more than %d MiB", maxNesting, maxOptionBytes>>20)
-		return
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		p.problem("%w", err)
-		return
-	}
-	words, plain := splitOptionsFile(string(data))
-	switch {
-	case within != "":
-		p.command.Verbatim[within] += "\x00" + string(data)
-		p.words(words, within, depth+1)
-	case plain:
-		p.words(words, "", depth+1)
-	default:
-		p.verbatim(path, string(data), depth+1)
-	}
-}
-
-func (p *parser) verbatim(name, text string, depth int) {
-	if p.command.Verbatim == nil {
-		p.command.Verbatim = map[string]string{}
-	}
-	if _, twice := p.command.Verbatim[name]; twice || strings.ContainsAny(name, `,"\`) {
-		p.problem("the options file %s cannot be passed on", name)
-	}
-	p.command.Verbatim[name] = text
-	words, _ := splitOptionsFile(text)
-	p.words(words, name, depth)
-}
-
-// splitOptionsFile also reports whether the words are certain. nvcc strips quotes and
-// backslashes in an options file twice, and differently from its command line.
-func splitOptionsFile(text string) (words []string, plain bool) {
-	plain = !strings.ContainsAny(text, "\\\x00")
-	var word []byte
-	inWord, quoted := false, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text):
-			i++
-			word, inWord = append(word, text[i]), true
-		case c == '"':
-			quoted, inWord = !quoted, true
-		case !quoted && strings.IndexByte(" \t\r\n", c) >= 0:
-			if inWord {
-				words, word, inWord = append(words, string(word)), word[:0], false
-			}
-		default:
-			plain = plain && (!quoted || c != ',' && c != '\n')
-			word, inWord = append(word, c), true
-		}
-	}
-	if inWord {
-		words = append(words, string(word))
-	}
-	return words, plain && !quoted
-}
-
-// SplitList splits a list's value at the commas that are neither quoted, escaped nor in brackets.
-func SplitList(value string) []string {
-	var items []string
-	start, quoted, brackets := 0, false, 0
-	for i := 0; i < len(value); i++ {
-		switch value[i] {
-		case '\\':
-			i++
-		case '"':
-			quoted = !quoted
-		case '[':
-			brackets++
-		case ']':
-			brackets--
-		case ',':
-			if !quoted && brackets <= 0 {
-				items, start = append(items, value[start:i]), i+1
-			}
-		}
-	}
-	return append(items, value[start:])
 }

@@ -118,6 +118,54 @@ func substitutionLength(text string) int {
 	return len(text)
 }
 
+// SplitResponseFile splits the text of an @file as gcc does.
+func SplitResponseFile(text string) []string { return splitFile(text, `"'`, " \t\r\n\v\f") }
+
+// splitFile splits a file of arguments, in which a backslash escapes any byte, even within quotes.
+func splitFile(text, quotes, spaces string) []string {
+	var s splitter
+	var quote byte
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text):
+			i++
+			s.add(text[i : i+1])
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && strings.IndexByte(quotes, c) >= 0:
+			quote, s.inWord = c, true
+		case quote == 0 && strings.IndexByte(spaces, c) >= 0:
+			s.endWord()
+		default:
+			s.add(text[i : i+1])
+		}
+	}
+	return s.end("").Words
+}
+
+// SplitList splits a list's value at the commas that are neither quoted, escaped nor in brackets.
+func SplitList(value string) []string {
+	var items []string
+	start, quoted, brackets := 0, false, 0
+	for i := 0; i < len(value); i++ {
+		switch value[i] {
+		case '\\':
+			i++
+		case '"':
+			quoted = !quoted
+		case '[':
+			brackets++
+		case ']':
+			brackets--
+		case ',':
+			if !quoted && brackets <= 0 {
+				items, start = append(items, value[start:i]), i+1
+			}
+		}
+	}
+	return append(items, value[start:])
+}
+
 // JoinShell spells words so that a POSIX shell reads each back as it is.
 func JoinShell(words ...string) string {
 	quoted := make([]string, len(words))

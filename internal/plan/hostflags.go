@@ -21,35 +21,50 @@ type Traits struct {
 	Native bool
 }
 
+func anyOf(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`)
+}
+
 var (
-	// unstaged flags change what the preprocessor prints, or what the compiler stops at.
-	unstaged = regexp.MustCompile(`^(-[CHPSMv]|-CC|-M[A-Z]+.*|-d[DIMNU]+|-###|-I-|-remap|-wrapper|-Xclang|-Xpreprocessor|--?(save-temps|traditional|help|version|verbose).*|` +
-		`-Wp,[^-].*|-Wp,-[^DU].*|-Wp,.*,.*|-(iprefix|iwith|include-pch|print-|dump|ivfs).*|--(include|imacros).*|` +
-		`-f(syntax-only|preprocessed|directives-only|debug-cpp|module|pch|input-charset|rewrite-|use-line-directives|minimize-whitespace).*|-trigraphs)$`)
-	opaque = regexp.MustCompile(`^(--?coverage|-gsplit-dwarf.*|-grecord-command-line|--?specs.*|--config.*|--serialize-diagnostics|-aux-info|-mllvm|-Xassembler|-Wa,[^-].*|-Wa,-[^-m].*|-Wa,--[^n].*|-Wa,.*,.*|` +
-		`-f(test-coverage|profile|cs-profile|auto-profile|branch-probabilities|coverage|stack-usage|callgraph-info|dump-|opt-info|save-optimization|optimization-record|time-|mem-report|` +
-		`plugin|pass-plugin|xray|vtable-verify|record-|compare-debug|diagnostics-(add|set)-output|diagnostics-format=.*file|.*list=).*)$`)
-	positional = regexp.MustCompile(`^-f(sanitize|lto|contracts|openacc|offload)`)
-	whole      = regexp.MustCompile(`^(-flto|-gstabs|-fembed-bitcode|-emit-llvm|-fno-integrated-as|-no-integrated-as)`)
-	debug      = regexp.MustCompile(`^(-g[1-3]?|--debug|-g(gdb|lldb|dwarf|line|mlt|stabs|btf|ctf|full).*)$`)
+	// unstaged flags change what the preprocessor reads or prints, or what the compiler stops at.
+	unstaged = anyOf(`-[CHPSMov]`, `-CC`, `-M[A-Z].*`, `-d[A-Za-z]*[DIMNU][A-Za-z]*`, `-###`, `-I-`, `-remap`, `-wrapper`, `-trigraphs`, `-X.*`, `-Wp,.*`,
+		`-(save-temps|traditional|help|version|iprefix|iwith|include-pch|print-|dump|ivfs|working-directory|emit-|rewrite-).*`,
+		`-f(syntax-only|preprocessed|directives-only|debug-cpp|pch|input-charset|rewrite-|use-line-directives|minimize-whitespace|keep-system-includes).*`,
+		`-f(cxx-|implicit-|builtin-|prebuilt-)?module.*`,
+		// gcc has a long name for most options, takes any --x for -fx, and accepts abbreviations.
+		`--.*`)
+	// staged flags are the exceptions to that.
+	staged = anyOf(`-Wp(,-[DU][^,]+)+`, `-emit-llvm`, `-X(linker|assembler)`,
+		`--(param|sysroot|std|target|gcc-toolchain|gcc-install-dir|stdlib|rtlib|unwindlib|ld-path|cuda-path|(no-)?system-header-prefix|specs|config|debug|optimize)(=.*)?`,
+		`--(coverage|serialize-diagnostics|pedantic(-errors)?|(all|extra|no)-warnings|pipe|shared|static|pie|no-canonical-prefixes|no-default-config|(start|end)-no-unused-arguments)`)
+	opaque = anyOf(`--?(coverage|specs.*|serialize-diagnostics)`, `--config.*`, `-aux-info.*`, `-time.*`, `-Q`, `-save-stats.*`, `-mllvm`,
+		`-g(split-dwarf.*|record-command-line|embed-source|en-.*)`, `-Xassembler`, `-Wa,([^-].*|-[^-m].*|--[^n].*|.*,.*)`,
+		`-f(test-coverage|(cs-|auto-|memory-)?profile|branch-probabilities|coverage|stack-usage|callgraph-info|dump-|deps-|opt-info|save-optimization|optimization-record).*`,
+		`-f(time-|.*-report|(pass-)?plugin|xray|vtable-verify|record-|compare-debug|diagnostics-(add|set)-output|diagnostics-format=.*file|.*list=).*`)
+	positional = anyOf(`-f(sanitize|lto|contracts|openacc|offload).*`)
+	whole      = anyOf(`-flto.*`, `-gstabs.*`, `-fembed-bitcode.*`, `-emit-llvm`, `-f?no-integrated-as`, `-via-file-asm`)
+	debug      = anyOf(`-g.*`, `--debug.*`)
+	notDebug   = anyOf(`-g(0|z.*|no-.*|cc-.*|en-.*)`)
+	native     = anyOf(`-m[a-z-]+=native(\+.*)?`)
 )
 
 // TraitsOf judges a host compiler step's flags.
-func TraitsOf(step *Step) (Traits, error) {
+func TraitsOf(step *Step) (Traits, error) { return traitsOf(step.HostFlags()) }
+
+func traitsOf(flags []string) (Traits, error) {
 	var traits Traits
-	flags := step.HostFlags()
-	for _, flag := range flags {
+	for i, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
 		switch {
-		case unstaged.MatchString(flag) || flag == "-o":
+		case i > 0 && slices.Contains([]string{"-Xlinker", "-Xassembler", "-mllvm"}, flags[i-1]):
+			continue // it is another program's
+		case unstaged.MatchString(flag) && !staged.MatchString(flag):
 			return traits, Unsupportedf("host-flag", "%s", flag)
 		case opaque.MatchString(flag), strings.HasPrefix(name, "-f") && !strings.HasSuffix(name, "-prefix-map") && isPath(value):
 			traits.Opaque = flag
-		case debug.MatchString(flag):
-			traits.Debug = true
-		case value == "native" && strings.HasPrefix(name, "-m"):
-			traits.Native = true
 		}
+		traits.Debug = traits.Debug || debug.MatchString(flag) && !notDebug.MatchString(flag)
+		traits.Native = traits.Native || native.MatchString(flag)
 		traits.Positional = traits.Positional || positional.MatchString(flag)
 		traits.Whole = traits.Whole || whole.MatchString(flag)
 	}
@@ -57,63 +72,22 @@ func TraitsOf(step *Step) (Traits, error) {
 	return traits, nil
 }
 
+// Unforeseen returns a flag that the compiler really runs with, and whose traits those that
+// it was given lack. A wrapper script or a spec file has added it. It is empty if there is none.
+func Unforeseen(given, actual []string) string {
+	planned, _ := traitsOf(given)
+	for _, flag := range Without(actual, given...) {
+		found, err := traitsOf([]string{flag})
+		changesReuse := found.Opaque != "" || found.Debug && !planned.Debug || found.Whole && !planned.Whole || found.Positional && !planned.Positional
+		if err != nil || found.Native && !planned.Native || changesReuse && planned.Opaque == "" {
+			return flag
+		}
+	}
+	return ""
+}
+
 // isPath reports whether an option's value looks like a file to read or write.
 func isPath(value string) bool {
 	info, err := os.Stat(value)
 	return strings.Contains(value, "/") || err == nil && !info.IsDir()
-}
-
-const maxResponseFiles = 2000 // gcc's own limit
-
-// expandResponseFiles puts the words of each @file in its place, by gcc's rules.
-func (p *Plan) expandResponseFiles(args []string) ([]string, error) {
-	count := 0
-	for i := 0; i < len(args); i++ {
-		path, ok := strings.CutPrefix(args[i], "@")
-		if !ok {
-			continue
-		}
-		info, err := os.Stat(path)
-		if count++; err != nil || !info.Mode().IsRegular() || count > maxResponseFiles {
-			return nil, Unsupportedf("host-flag", "%s cannot be read", args[i])
-		}
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, Unsupportedf("host-flag", "%v", err)
-		}
-		if !slices.Contains(p.ResponseFiles, path) {
-			p.ResponseFiles = append(p.ResponseFiles, path)
-		}
-		args = slices.Replace(args, i, i+1, splitResponseFile(string(text))...)
-		i--
-	}
-	return args, nil
-}
-
-func splitResponseFile(text string) []string {
-	var words []string
-	var word []byte
-	var quote byte
-	inWord := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text):
-			i++
-			word, inWord = append(word, text[i]), true
-		case quote != 0 && c == quote:
-			quote = 0
-		case quote == 0 && (c == '"' || c == '\''):
-			quote, inWord = c, true
-		case quote == 0 && strings.IndexByte(" \t\r\n\v\f", c) >= 0:
-			if inWord {
-				words, word, inWord = append(words, string(word)), word[:0], false
-			}
-		default:
-			word, inWord = append(word, c), true
-		}
-	}
-	if inWord {
-		words = append(words, string(word))
-	}
-	return words
 }

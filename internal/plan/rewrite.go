@@ -89,6 +89,10 @@ func (p *Plan) check(step *Step) error {
 		if step.Source < 0 || len(step.Writes) != 1 || step.Args[len(step.Args)-2] != "-o" {
 			return Unsupportedf("unknown-plan", "%s has no source, or no single output", step.Kind)
 		}
+		// nvcc gives each step one of these, so a second is the user's.
+		if len(step.Args)-len(Without(step.Args, "-E", "-S", "-c")) > 1 {
+			return Unsupportedf("host-flag", "-E, -S or -c")
+		}
 		_, err := TraitsOf(step)
 		return err
 	case Cudafe, Cicc:
