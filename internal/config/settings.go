@@ -4,6 +4,7 @@ package config
 
 import (
 	"errors"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -106,6 +107,10 @@ var Settings = []Setting{
 func (s Setting) set(c *Config, text string) error {
 	switch field := s.field(c).(type) {
 	case *string:
+		// No shell has seen a path in a settings file.
+		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(text, "~/") {
+			text = home + text[1:]
+		}
 		*field = text
 	case *bool:
 		switch strings.ToLower(text) {
@@ -130,6 +135,10 @@ func (s Setting) set(c *Config, text string) error {
 		size, err := parse(text)
 		if err != nil || size <= 0 || size > 1<<62 {
 			return errors.New("want a size above 0, such as 500MB or 2.5GiB")
+		}
+		// ccache takes a bare number for gigabytes.
+		if _, err := strconv.ParseFloat(text, 64); err == nil && size < units.MB {
+			return errors.New("want a unit, as in 500MB or 2.5GiB")
 		}
 		*field = size
 	case *time.Duration:
