@@ -29,7 +29,7 @@ void launch(float *values) { scale<<<1, 32>>>(values); }
 
 // trial is a private directory that holds the sample.
 type trial struct {
-	Setup
+	setup
 	work *workdir.Dir
 	// nvcc is resolved, and words compile the sample.
 	nvcc  string
@@ -37,23 +37,23 @@ type trial struct {
 }
 
 // try makes a finding of any error.
-func (s Setup) try(check func(trial) (Finding, error)) Finding {
+func (s setup) try(check func(trial) (Finding, error)) Finding {
 	nvcc, err := call.Locate(s.Nvcc)
 	if err != nil {
-		return Found(Wrong, "%v", err)
+		return found(Wrong, "%v", err)
 	}
 	work, err := workdir.New(s.Config.Dir)
 	if err != nil {
-		return Found(Wrong, "%v", err)
+		return found(Wrong, "%v", err)
 	}
 	defer work.Remove()
 	source := filepath.Join(work.Path, "sample.cu")
 	if err := os.WriteFile(source, []byte(sample), 0o600); err != nil {
-		return Found(Wrong, "%v", err)
+		return found(Wrong, "%v", err)
 	}
 	finding, err := check(trial{s, work, nvcc, slices.Concat(s.Flags, []string{"-c", source, "-o", filepath.Join(work.Path, "sample.o")})})
 	if err != nil {
-		return Found(Wrong, "%v", err)
+		return found(Wrong, "%v", err)
 	}
 	return finding
 }
@@ -72,17 +72,17 @@ func (t trial) run(ctx context.Context, env []string, program string, args ...st
 
 var release = regexp.MustCompile(`release [\d.]+, V([\d.]+)`)
 
-func checkToolkit(ctx context.Context, s Setup) Finding {
+func checkToolkit(ctx context.Context, s setup) Finding {
 	return s.try(func(t trial) (Finding, error) {
 		said, err := t.run(ctx, nil, t.nvcc, "--version")
 		if match := release.FindStringSubmatch(said); err == nil && match != nil {
-			return Found(OK, "nvcc %s, at %s", match[1], t.nvcc), nil
+			return found(OK, "nvcc %s, at %s", match[1], t.nvcc), nil
 		}
-		return Found(Wrong, "%s does not state its release as nvcc does", t.nvcc), err
+		return found(Wrong, "%s does not state its release as nvcc does", t.nvcc), err
 	})
 }
 
-func checkHost(ctx context.Context, s Setup) Finding {
+func checkHost(ctx context.Context, s setup) Finding {
 	return s.try(func(t trial) (Finding, error) {
 		p, err := plan.Make(ctx, t.nvcc, cmdline.Parse(t.words), t.work, proc.Watch{})
 		if err == nil {
@@ -90,19 +90,19 @@ func checkHost(ctx context.Context, s Setup) Finding {
 		}
 		if why, ok := errors.AsType[*plan.Unsupported](err); ok {
 			_, failure := t.run(ctx, nil, t.nvcc, t.words...)
-			return Found(Off, "compiles go to plain nvcc, with no cache (%v)", why), failure
+			return found(Off, "compiles go to plain nvcc, with no cache (%v)", why), failure
 		} else if err != nil {
 			return Finding{}, err
 		}
 		program := p.Steps[0].Program
 		said, err := t.run(ctx, nil, program, "--version")
 		version, _, _ := strings.Cut(said, "\n")
-		return Found(OK, "%s is %s", program, version), err
+		return found(OK, "%s is %s", program, version), err
 	})
 }
 
 // checkAudit uses an empty cache, so that every stage runs and the user's statistics stay as they are.
-func checkAudit(ctx context.Context, s Setup) Finding {
+func checkAudit(ctx context.Context, s setup) Finding {
 	return s.try(func(t trial) (Finding, error) {
 		front, err := companion.Path(companion.Front)
 		if err != nil {
@@ -115,9 +115,9 @@ func checkAudit(ctx context.Context, s Setup) Finding {
 		}
 		for record := range journal.Open(cacheDir).Latest() {
 			if record.Outcome == journal.Fallback {
-				return Found(Off, "compiles go to plain nvcc, with no cache (%s: %s)", record.Reason, record.Detail), nil
+				return found(Off, "compiles go to plain nvcc, with no cache (%s: %s)", record.Reason, record.Detail), nil
 			}
 		}
-		return Found(OK, "a small compile gives the PTX, SASS and host code of plain nvcc"), nil
+		return found(OK, "a small compile gives the PTX, SASS and host code of plain nvcc"), nil
 	})
 }

@@ -26,38 +26,35 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// Found makes a finding. Run gives it its check's name.
-func Found(level Level, format string, args ...any) Finding {
+// found makes a finding. Run gives it its check's name.
+func found(level Level, format string, args ...any) Finding {
 	return Finding{Level: level, Detail: fmt.Sprintf(format, args...)}
 }
 
-// Setup is what is being checked.
-type Setup struct {
+// setup is what is being checked.
+type setup struct {
 	Config *config.Config
 	// Nvcc is the compiler as a build would name it, and Flags are added to each trial of it.
 	Nvcc  string
 	Flags []string
 }
 
-// Check is one thing to look at.
-type Check struct {
-	Name string
-	Run  func(context.Context, Setup) Finding
-	// Needs names a check that must have passed for this one to mean anything.
-	Needs string
-}
-
-// Checks run in this order. Other files may append to it in their init.
-var Checks = []Check{
-	{Name: "settings", Run: checkSettings},
-	{Name: "programs", Run: checkPrograms},
-	{Name: "cache", Run: checkCache},
-	{Name: "jobs", Run: checkJobs},
-	{Name: "background", Run: checkBackground},
-	{Name: "snapshots", Run: checkSnapshots, Needs: "background"},
-	{Name: "toolkit", Run: checkToolkit},
-	{Name: "host compiler", Run: checkHost, Needs: "toolkit"},
-	{Name: "audit", Run: checkAudit, Needs: "host compiler"},
+// checks run in this order. One may need another to have passed before it means anything.
+var checks = []struct {
+	name  string
+	run   func(context.Context, setup) Finding
+	needs string
+}{
+	{"settings", checkSettings, ""},
+	{"programs", checkPrograms, ""},
+	{"cache", checkCache, ""},
+	{"jobs", checkJobs, ""},
+	{"background", checkBackground, ""},
+	{"snapshots", checkSnapshots, "background"},
+	{"toolkit", checkToolkit, ""},
+	{"host compiler", checkHost, "toolkit"},
+	{"audit", checkAudit, "host compiler"},
+	{"remote", checkRemote, ""},
 }
 
 // Run yields each finding as soon as it is known.
@@ -69,12 +66,12 @@ func Run(ctx context.Context, nvcc string, flags []string) iter.Seq[Finding] {
 			return
 		}
 		levels := map[string]Level{"": OK}
-		for _, check := range Checks {
-			finding := Found(Off, "see %q above", check.Needs)
-			if levels[check.Needs] == OK {
-				finding = check.Run(ctx, Setup{cfg, nvcc, flags})
+		for _, check := range checks {
+			finding := found(Off, "see %q above", check.needs)
+			if levels[check.needs] == OK {
+				finding = check.run(ctx, setup{cfg, nvcc, flags})
 			}
-			finding.Check, levels[check.Name] = check.Name, finding.Level
+			finding.Check, levels[check.name] = check.name, finding.Level
 			if ctx.Err() != nil || !yield(finding) {
 				return
 			}

@@ -8,24 +8,22 @@ import (
 	"github.com/kernkiln/kernkiln/internal/remote"
 )
 
-func init() { Checks = append(Checks, Check{Name: "remote", Run: checkRemote}) }
-
-func checkRemote(ctx context.Context, setup Setup) Finding {
-	settings := setup.Config.Remote
-	server := remote.Open(ctx, setup.Config, nil, nil)
+func checkRemote(ctx context.Context, s setup) Finding {
+	settings := s.Config.Remote
+	server := remote.Open(ctx, s.Config, nil, nil)
 	if server == nil && settings.Exec {
-		return Found(Wrong, "KERNKILN_REMOTE_EXEC is 1, but KERNKILN_REMOTE is not set")
+		return found(Wrong, "KERNKILN_REMOTE_EXEC is 1, but KERNKILN_REMOTE is not set")
 	} else if server == nil {
-		return Found(Off, "KERNKILN_REMOTE is not set")
+		return found(Off, "KERNKILN_REMOTE is not set")
 	}
 	limits, took, err := server.Probe(ctx)
 	switch {
 	case err != nil:
-		return Found(Wrong, "the server cannot be used: %v", err)
+		return found(Wrong, "the server cannot be used: %v", err)
 	case settings.Exec && !limits.Executes:
-		return Found(Wrong, "%s is a cache only; unset KERNKILN_REMOTE_EXEC", settings.URL)
+		return found(Wrong, "%s is a cache only; unset KERNKILN_REMOTE_EXEC", settings.URL)
 	case !settings.ReadOnly && !limits.Updates:
-		return Found(Wrong, "%s takes no results from this client; set KERNKILN_REMOTE_READ_ONLY=1", settings.URL)
+		return found(Wrong, "%s takes no results from this client; set KERNKILN_REMOTE_READ_ONLY=1", settings.URL)
 	}
 	use := "shares results"
 	if settings.ReadOnly {
@@ -37,5 +35,5 @@ func checkRemote(ctx context.Context, setup Setup) Finding {
 	if queued := len(server.Queued()); queued > 0 {
 		use += fmt.Sprintf("; the results of %d compiles wait to be uploaded", queued)
 	}
-	return Found(OK, "%s answers in %s, and %s", settings.URL, took.Round(100*time.Microsecond), use)
+	return found(OK, "%s answers in %s, and %s", settings.URL, took.Round(100*time.Microsecond), use)
 }
