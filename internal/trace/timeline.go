@@ -47,8 +47,8 @@ func NewBuild(records []*journal.Record, base string) *Build {
 		b.Start = records[0].Start
 	}
 	for _, record := range records {
-		c := &call{Record: record, name: b.nameOf(record), start: record.Start.Sub(b.Start)}
-		c.end = c.start + max(record.Wall, 0)
+		c := &call{Record: record, name: b.nameOf(record), start: sane(record.Start.Sub(b.Start))}
+		c.end = c.start + sane(record.Wall)
 		stages := record.Stages
 		if len(stages) == 0 && record.Outcome != journal.Hit {
 			stages = []journal.Stage{{Kind: wholeCall, Origin: journal.Ran, Wall: record.Wall, Status: record.Status}}
@@ -57,14 +57,14 @@ func NewBuild(records []*journal.Record, base string) *Build {
 		for i := range stages {
 			s := &c.spans[i]
 			s.Stage, s.call = &stages[i], c
-			s.start = min(c.start+max(s.Start, 0), c.end)
+			s.start = min(c.start+sane(s.Start), c.end)
 			for _, before := range s.After {
 				// A stage found in the cache has no times. It was ready when its inputs were.
 				if s.Wall <= 0 && before >= 0 && before < i {
 					s.start = max(s.start, c.spans[before].end)
 				}
 			}
-			if s.end = min(s.start+max(s.Wall, 0), c.end); s.end > s.start {
+			if s.end = min(s.start+sane(s.Wall), c.end); s.end > s.start {
 				b.spans = append(b.spans, s)
 			}
 		}
@@ -73,6 +73,9 @@ func NewBuild(records []*journal.Record, base string) *Build {
 	slices.SortFunc(b.spans, func(x, y *span) int { return cmp.Compare(x.start, y.start) })
 	return b
 }
+
+// sane bounds a time from a clock that has jumped, so that a sum of a few cannot overflow.
+func sane(d time.Duration) time.Duration { return min(max(d, 0), 1<<61) }
 
 func (b *Build) shorten(record *journal.Record, path string) string {
 	path = resolve(record, path)
