@@ -26,7 +26,7 @@ func BenchmarkLibrary(b *testing.B) {
 	for name, step := range map[string]func() error{
 		"read":  func() error { _, err := Read(b.Context(), paths[:1], nil); return err },
 		"saved": func() error { _, err := ReadJSON(bytes.NewReader(saved.Bytes())); return err },
-		"sort":  func() error { r.SortBy(nil); return nil },
+		"sort":  func() error { order, err := ParseOrder("registers"); r.SortBy(order); return err },
 		"json":  func() error { return r.WriteJSON(io.Discard) },
 		"table": func() error { return r.WriteTable(io.Discard, 0) },
 	} {
