@@ -24,4 +24,4 @@ func (Service) Dial() (*os.File, error) { return nil, errors.ErrUnsupported }
 func (Service) Launch(string, []string, []string) error { return errors.ErrUnsupported }
 
 // Serve is never reached here.
-func (Service) Serve(time.Duration, func(*os.File), func()) {}
+func Serve(string, time.Duration, func(*os.File), func()) {}

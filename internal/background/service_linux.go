@@ -49,7 +49,7 @@ func isOwnUser(socket int) bool {
 	return err == nil && int(peer.Uid) == os.Geteuid()
 }
 
-// Launch starts the service as a job. It listens first, so that no client need wait for the job.
+// Launch starts the service as a job, whose first argument is its socket. It listens first, so that no client need wait for the job.
 func (s Service) Launch(job string, args, env []string) error {
 	if s.CacheDir == "" {
 		return os.ErrNotExist
@@ -72,12 +72,12 @@ func (s Service) Launch(job string, args, env []string) error {
 		return err
 	}
 	defer listener.Close()
-	return Start(job, args, env, listener, lock)
+	return Start(job, append([]string{path}, args...), env, listener, lock)
 }
 
 // Serve is for the job that Launch started, once it has called Detach(ServiceFiles). It returns when
 // the service has been idle for that long, or its socket has been removed. It calls tick every so often.
-func (s Service) Serve(idle time.Duration, serve func(connection *os.File), tick func()) {
+func Serve(socket string, idle time.Duration, serve func(connection *os.File), tick func()) {
 	var mu sync.Mutex
 	active, lastUsed := 0, time.Now()
 	count := func(change int) {
@@ -91,7 +91,6 @@ func (s Service) Serve(idle time.Duration, serve func(connection *os.File), tick
 		defer connection.Close()
 		serve(connection)
 	})
-	socket := filepath.Join(socketDir(s.CacheDir), s.Name)
 	own, _ := os.Lstat(socket)
 	for range time.Tick(250 * time.Millisecond) {
 		tick()

@@ -29,10 +29,12 @@ func (s *Server) jobEnvironment() []string {
 	return append(os.Environ(), jobVariable+"="+string(encoded))
 }
 
+var errNotByHand = errors.New("this job is started by a compile")
+
 func jobSettings() (*config.Config, error) {
 	var cfg config.Config
 	if json.Unmarshal([]byte(os.Getenv(jobVariable)), &cfg) != nil || cfg.Remote.URL == "" {
-		return nil, errors.New("this job is started by a compile")
+		return nil, errNotByHand
 	}
 	return &cfg, nil
 }

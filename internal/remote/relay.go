@@ -23,11 +23,11 @@ func (s *Server) startRelay() {
 
 // Relay is the background job that holds a connection open. It leaves at the first trouble,
 // so that retries, pauses and warnings are always those of the call that then connects for itself.
-func Relay([]string) error {
+func Relay(args []string) error {
 	background.Detach(background.ServiceFiles)
 	cfg, err := jobSettings()
-	if err != nil {
-		return err
+	if err != nil || len(args) != 1 {
+		return errNotByHand
 	}
 	credentials, settings, ctx := relay.Credentials(cfg.Remote), cfg.Remote, context.Background()
 	settings.Timeout /= 4 // the call will wait for the whole of it
@@ -39,7 +39,7 @@ func Relay([]string) error {
 		entry, _, err := (&search{client: client, holds: holds}).find(ctx, key)
 		return entry, err
 	}
-	relay.Service(cfg).Serve(min(cfg.ResidentIdle, maxRelayIdle), func(connection *os.File) {
+	background.Serve(args[0], min(cfg.ResidentIdle, maxRelayIdle), func(connection *os.File) {
 		if relay.Serve(connection, credentials, find) != nil {
 			os.Exit(0)
 		}

@@ -1,4 +1,4 @@
-//go:build !(linux && amd64)
+//go:build !(linux && (amd64 || arm64))
 
 package snapshot
 
@@ -9,7 +9,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/proc"
 )
 
-var errUnsupported = errors.New("snapshots need Linux on x86-64")
+var errUnsupported = errors.New("snapshots need Linux on x86-64 or Arm64")
 
 // Run declines every request here.
 func Run(context.Context, Settings, *Request, proc.Watch) (proc.Result, bool, error) {

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package snapshot
 
 import (
@@ -59,7 +61,7 @@ func Serve(args []string) error {
 	if r.settings.Memory == 0 {
 		r.settings.Memory = machine.ReadMemory().Total / 4
 	}
-	background.Service{CacheDir: r.settings.CacheDir, Name: args[0]}.Serve(r.settings.Idle, r.serve, func() { r.shrink(0) })
+	background.Serve(args[0], r.settings.Idle, r.serve, func() { r.shrink(0) })
 	return nil
 }
 

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package snapshot
 
 import (
@@ -91,26 +93,26 @@ func (h *held) runTo(request *Request, length int64) error {
 	}
 	offsets := map[uint64]int64{} // of each descriptor for the input
 	for {
-		var call, result syscall.PtraceRegs
-		if err := h.step(&call); err != nil {
+		call, err := h.enter()
+		if err != nil {
 			return err
 		}
-		offset, onInput := offsets[call.Rdi]
+		offset, onInput := offsets[call.args[0]]
 		opening := ""
-		switch call.Orig_rax {
+		switch call.number {
 		case unix.SYS_READ:
-			if onInput && offset+int64(call.Rdx) > length {
+			if onInput && offset+int64(call.args[2]) > length {
 				return h.postpone(call)
 			}
-		case unix.SYS_OPEN:
-			opening = h.text(call.Rdi)
+		case sysOpen:
+			opening = h.text(call.args[0])
 		case unix.SYS_OPENAT:
-			opening = h.text(call.Rsi)
-		case unix.SYS_MMAP, unix.SYS_PREAD64, unix.SYS_READV, unix.SYS_PREADV, unix.SYS_DUP, unix.SYS_DUP2, unix.SYS_DUP3:
-			if _, mapsInput := offsets[call.R8]; call.Orig_rax == unix.SYS_MMAP && mapsInput || call.Orig_rax != unix.SYS_MMAP && onInput {
+			opening = h.text(call.args[1])
+		case unix.SYS_MMAP, unix.SYS_PREAD64, unix.SYS_READV, unix.SYS_PREADV, unix.SYS_DUP, sysDup2, unix.SYS_DUP3:
+			if _, mapsInput := offsets[call.args[4]]; call.number == unix.SYS_MMAP && mapsInput || call.number != unix.SYS_MMAP && onInput {
 				return errors.New("the front end does not read its input in order")
 			}
-		case unix.SYS_CLONE, unix.SYS_CLONE3, unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_EXECVE:
+		case unix.SYS_CLONE, unix.SYS_CLONE3, sysFork, sysVfork, unix.SYS_EXECVE:
 			return errors.New("the front end starts a thread or a program")
 		}
 		name := filepath.Base(opening)
@@ -119,22 +121,23 @@ func (h *held) runTo(request *Request, length int64) error {
 		if given && name != request.Input && (request.Shared || int64(h.reached+worthwhileGain) > length) {
 			return h.postpone(call)
 		}
-		if err := h.step(&result); err != nil {
+		result, err := h.leave()
+		if err != nil {
 			return err
 		}
 		switch {
-		case int64(result.Rax) < 0:
+		case result < 0:
 		case name == request.Input:
-			offsets[result.Rax] = 0
+			offsets[uint64(result)] = 0
 		case given:
 			h.read[name] = sum
-		case onInput && call.Orig_rax == unix.SYS_READ:
-			offsets[call.Rdi] += int64(result.Rax)
-			h.reached = max(h.reached, int(offsets[call.Rdi]))
-		case onInput && call.Orig_rax == unix.SYS_LSEEK:
-			offsets[call.Rdi] = int64(result.Rax)
-		case call.Orig_rax == unix.SYS_CLOSE:
-			delete(offsets, call.Rdi)
+		case onInput && call.number == unix.SYS_READ:
+			offsets[call.args[0]] += result
+			h.reached = max(h.reached, int(offsets[call.args[0]]))
+		case onInput && call.number == unix.SYS_LSEEK:
+			offsets[call.args[0]] = result
+		case call.number == unix.SYS_CLOSE:
+			delete(offsets, call.args[0])
 		}
 	}
 }

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package snapshot
 
 import (
@@ -98,7 +100,7 @@ func connect(settings Settings, start bool) (*os.File, error) {
 		return connection, err
 	}
 	encoded, _ := json.Marshal(settings) // plain data always encodes
-	if errors.Is(resident.Launch(Job, []string{resident.Name, string(encoded)}, []string{}), background.ErrRunning) {
+	if errors.Is(resident.Launch(Job, []string{string(encoded)}, []string{}), background.ErrRunning) {
 		time.Sleep(5 * time.Millisecond) // another stage is starting it
 	}
 	return resident.Dial()
