@@ -64,7 +64,7 @@ func (c child) samplePeak(ended <-chan struct{}) (peak int64) {
 		select {
 		case <-ended:
 			return peak
-		case <-time.After(2*time.Millisecond + time.Since(began)/2):
+		case <-time.After(3*time.Millisecond + time.Since(began)):
 		}
 		for _, process := range machine.Tree(c.Pid()) {
 			peak = max(peak, process.Peak)
