@@ -121,18 +121,26 @@ func (s *Scheduler) remove(w *waiter) bool {
 }
 
 // dispatch admits waiters one at a time. Among calls, whichever holds the turnstile is
-// next and is the only one that polls, so a large stage is never passed for ever.
+// next and is the only one that looks, so a large stage is never passed for ever.
 // The token comes first, so that no call waits for make while it holds the turnstile.
 func (s *Scheduler) dispatch() {
 	for s.hasWaiters() {
 		if !s.tokens.take() {
-			s.pause(pollForSlot)
+			s.pause(pollForToken)
 			continue
 		}
-		turn := s.table.enter()
-		for wait := s.grant(turn); wait > 0; wait = s.grant(turn) {
-			s.pause(wait)
+		if turn := s.table.enter(); s.grant(turn) > 0 {
+			s.awaitGrant(turn)
 		}
+	}
+}
+
+func (s *Scheduler) awaitGrant(turn *turn) {
+	if bell := listen(s.table.bell(), s.wake); bell != nil {
+		defer bell.Close()
+	}
+	for wait := s.grant(turn); wait > 0; wait = s.grant(turn) {
+		s.pause(wait)
 	}
 }
 

@@ -52,4 +52,5 @@ func (s *seat) free() {
 	if s.turn != nil {
 		s.turn.leave()
 	}
+	ring(s.table.bell())
 }

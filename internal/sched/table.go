@@ -14,8 +14,11 @@ import (
 )
 
 const (
-	pollForSlot   = 3 * time.Millisecond
-	pollForMemory = 30 * time.Millisecond
+	pollForExpected = 3 * time.Millisecond
+	pollForToken    = 15 * time.Millisecond
+	pollForMemory   = 30 * time.Millisecond
+	// A seat that is given up rings the bell. Only a killed call's must be looked for.
+	pollForSeat = 50 * time.Millisecond
 )
 
 // table is a directory of numbered files. A running stage holds the lock of one, and writes in it what it expects to use.
@@ -44,6 +47,8 @@ func newTable(dir string, jobs int, jobserver bool) *table {
 	return &table{dir: dir, jobs: Jobs(jobs), byCores: jobs == 0, namespace: "in-" + namespace}
 }
 
+func (t *table) bell() string { return filepath.Join(t.dir, "bell") }
+
 // turn is the right to be admitted next.
 type turn struct{ lock *flock.Flock }
 
@@ -70,8 +75,10 @@ func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Durat
 	free, busy := t.survey()
 	running := max(len(busy), int(t.own.Load()))
 	wait := time.Duration(0)
-	if running+ahead >= jobs {
-		wait = pollForSlot
+	if running >= jobs {
+		wait = pollForSeat
+	} else if running+ahead >= jobs {
+		wait = pollForExpected
 	} else if running > 0 && (request.Alone || !t.fits(request.Memory, busy)) {
 		wait = pollForMemory
 	}
