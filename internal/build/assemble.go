@@ -3,49 +3,16 @@ package build
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/cpp"
 	"github.com/kernkiln/kernkiln/internal/plan"
 )
-
-// fatbinMark is the data of a fatbin that does not exist yet: "kernkiln", which no compiler rewrites.
-const fatbinMark = "0x6e6c696b6e72656b"
-
-var (
-	fatbinLength = regexp.MustCompile(`fatbinData\[\d+\]`)
-	markLine     = regexp.MustCompile(`\.quad\s+(` + fatbinMark + `|7956850551792231787)\b`)
-)
-
-// splitFatbin takes fatbinary's C file apart: the text with a mark for its data, and the data.
-func splitFatbin(text []byte) (template, data []byte, err error) {
-	marked := false
-	for line := range bytes.Lines(text) {
-		numbers, isData := bytes.CutPrefix(line, []byte(`".quad `))
-		if !isData {
-			template = append(template, fatbinLength.ReplaceAll(line, []byte("fatbinData[1]"))...)
-			continue
-		}
-		if !marked {
-			template, marked = append(template, `".quad `+fatbinMark+`\n"`+"\n"...), true
-		}
-		for number := range bytes.SplitSeq(bytes.TrimSuffix(numbers, []byte(`\n"`+"\n")), []byte(",")) {
-			value, err := strconv.ParseUint(string(bytes.TrimSpace(number)), 0, 64)
-			if err != nil {
-				return nil, nil, plan.Unsupportedf("unknown-plan", "fatbinary wrote %q", line)
-			}
-			data = binary.LittleEndian.AppendUint64(data, value)
-		}
-	}
-	return template, data, nil
-}
 
 // fatbinTemplate asks fatbinary what it would write for the source, if there were no images.
 func (b *build) fatbinTemplate(ctx context.Context, n *node) ([]byte, error) {
@@ -61,7 +28,7 @@ func (b *build) fatbinTemplate(ctx context.Context, n *node) ([]byte, error) {
 	args := slices.DeleteFunc(fatbinary.ArgsIn(""), func(arg string) bool {
 		return strings.HasPrefix(arg, "--image") || strings.HasPrefix(arg, "--create") || strings.HasPrefix(arg, "--ident")
 	})
-	key := b.family("fatbin template", tool, args).Sum()
+	key := b.family("fatbin with a mark", tool, args).Sum()
 	if entry, ok := b.Call.Cache.Get(key); ok {
 		return []byte(entry.Note), nil
 	}
@@ -110,12 +77,11 @@ func (b *build) assemble(ctx context.Context, n *node) error {
 			return output{}, workError(err)
 		}
 		wrapper, data, err := splitFatbin(fatbin)
-		marks := markLine.FindAllIndex(text, 2)
-		if err != nil || !bytes.Equal(wrapper, template) || len(marks) != 1 {
+		dataPath := dir + ownPrefix + "fatbin"
+		joined, filled := fillFatbin(text, template, dataPath, len(data))
+		if err != nil || !bytes.Equal(wrapper, template) || !filled {
 			return output{}, plan.Unsupportedf("unknown-plan", "the fatbin is not one block of the host's assembly text")
 		}
-		dataPath := dir + ownPrefix + "fatbin"
-		joined := slices.Concat(text[:marks[0][0]], []byte(`.incbin "`+dataPath+`"`), text[marks[0][1]:])
 		if err := errors.Join(rewrite(dataPath, data), rewrite(dir+port.Name, joined)); err != nil {
 			return output{}, err
 		}

@@ -45,11 +45,17 @@ func separateModuleID(frontEnd *Step) *Step {
 	return step
 }
 
-// goesThroughAssembly reports whether a host compile gives the same object in two steps. clang's line table does not.
+// goesThroughAssembly reports whether a host compile gives the same object in two steps. clang's
+// line table does not. Nor does a fatbin in a C array, if the compiler makes any use of its size.
 func goesThroughAssembly(host *Step) bool {
 	traits, _ := TraitsOf(host)
 	isClang := slices.Contains(host.Read(".cudafe1.cpp").File.By.Args, "--clang")
-	return traits.Opaque == "" && !traits.Whole && (!traits.Debug || !isClang)
+	isArray := slices.ContainsFunc(host.Read(".fatbin.c").File.By.Args, func(arg string) bool { return strings.HasSuffix(arg, "-no-asm") })
+	sanitizes := slices.ContainsFunc(host.Args, func(arg string) bool { return strings.HasPrefix(arg, "-fsanitize") })
+	if isClang && (traits.Debug || isArray) || isArray && sanitizes {
+		return false
+	}
+	return traits.Opaque == "" && !traits.Whole
 }
 
 // separateAssembly stops the host compiler at assembly text, in which the fatbin is one block
