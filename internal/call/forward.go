@@ -36,12 +36,15 @@ func NoteRunning(compiler string) error {
 // compiler, and within a call that kernkiln already runs. For all else it does nothing.
 func Forward(args []string) error {
 	name, words, compiles := Invocation(args)
+	answerProbe(words)
 	seen := cudaTrail
 	switch {
 	case !compiles && len(args) > 1 && isHostCompiler(args[1]):
 		name, words, seen = args[1], args[2:], hostTrail
-	case !compiles || os.Getenv(string(cudaTrail)) == "":
+	case !compiles:
 		return nil
+	case os.Getenv(string(cudaTrail)) == "":
+		return passWrapper(name, words)
 	}
 	found, resolved, err := search(name, seen)
 	if err != nil {
