@@ -102,6 +102,17 @@ func (c *Call) Answer(stdout, stderr io.Writer) (*journal.Record, bool) {
 
 // Replay delivers an entry of this call, as Answer does.
 func (c *Call) Replay(entry *cache.Entry, stdout, stderr io.Writer) (*journal.Record, bool) {
+	record, origin := c.NewRecord(journal.Hit), journal.Cached
+	if entry.Remote {
+		origin = journal.Remote
+	}
+	r := wire.NewReader([]byte(entry.Note))
+	for range r.Count() {
+		record.Stages = append(record.Stages, journal.Stage{Kind: r.String(), Arch: r.String(), Saved: time.Duration(r.Int()), Origin: origin})
+	}
+	if r.Int() < revision && c.outdated(entry) {
+		return nil, false
+	}
 	for _, file := range entry.Files {
 		data := file.Data
 		if strings.HasPrefix(file.Name, dependenciesRole) {
@@ -121,14 +132,6 @@ func (c *Call) Replay(entry *cache.Entry, stdout, stderr io.Writer) (*journal.Re
 	if entry.Stderr != "" {
 		_, _ = io.WriteString(stderr, c.World.Anchors.Expand(entry.Stderr))
 	}
-	record, origin := c.NewRecord(journal.Hit), journal.Cached
-	if entry.Remote {
-		origin = journal.Remote
-	}
-	r := wire.NewReader([]byte(entry.Note))
-	for range r.Count() {
-		record.Stages = append(record.Stages, journal.Stage{Kind: r.String(), Arch: r.String(), Saved: time.Duration(r.Int()), Origin: origin})
-	}
 	return record, true
 }
 
@@ -140,5 +143,6 @@ func Note(stages []journal.Stage) string {
 		w.Strings(stage.Kind, stage.Arch)
 		w.Int(int(max(stage.Wall, stage.Saved)))
 	}
+	w.Int(revision)
 	return string(w.Data)
 }

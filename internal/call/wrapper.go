@@ -1,8 +1,6 @@
 package call
 
 import (
-	"bytes"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,7 +23,7 @@ func answerProbe(words []string) {
 // what it adds already. That script has most likely made this call, and would add its flags again.
 func passWrapper(name string, words []string) error {
 	script, err := Locate(name)
-	if err != nil || !callsKernkiln(script) {
+	if err != nil || !strings.Contains(scriptText(script), companion.Front+" "+name) {
 		return nil // the compile says what is wrong
 	}
 	said, _ := exec.Command(script, probeWord).Output()
@@ -38,15 +36,4 @@ func passWrapper(name string, words []string) error {
 		return cudaTrail.add(script)
 	}
 	return nil
-}
-
-func callsKernkiln(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	text := make([]byte, 4096)
-	length, _ := io.ReadFull(file, text)
-	return bytes.HasPrefix(text, []byte("#!")) && bytes.Contains(text[:length], []byte(companion.Front))
 }
