@@ -51,7 +51,7 @@ func (d *driver) compareWithPlain(ctx context.Context) error {
 		return err
 	}
 	reference := audit.Plan(d.Call.Command, dir, d.Work.Environ(os.Environ()), build.PrefixMaps(d.Call))
-	slot, err := d.Scheduler.Acquire(ctx, sched.Request{})
+	slot, err := d.Scheduler.Acquire(ctx, sched.Request{Memory: plainMemory})
 	if err != nil {
 		return &plan.Stopped{Status: 1}
 	}
@@ -60,6 +60,7 @@ func (d *driver) compareWithPlain(ctx context.Context) error {
 	cmd := exec.Command(d.Call.Compiler, reference.Words...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = reference.Env, &said, &said
 	watch := d.Watch
+	watch.Started = slot.Started
 	watch.Driver, watch.Stage, watch.Subject = true, "the audit's nvcc", strings.Join(d.Call.Command.Inputs(), " ")
 	switch result, err := proc.Run(ctx, cmd, watch); {
 	case err != nil:

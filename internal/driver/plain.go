@@ -56,6 +56,9 @@ func sameFile(a, b string) bool {
 	return err == nil && missing == nil && os.SameFile(first, second)
 }
 
+// plainMemory is a guess for a whole run of nvcc, whose stages cannot be seen.
+const plainMemory = 512 << 20
+
 // plain runs the compiler itself, with the call's own streams.
 func (d *driver) plain(ctx context.Context, why *plan.Unsupported) (int, error) {
 	d.record.Outcome, d.record.Reason, d.record.Detail = journal.Fallback, why.Reason, why.Detail
@@ -69,10 +72,11 @@ func (d *driver) plain(ctx context.Context, why *plan.Unsupported) (int, error) 
 	watch.Driver, watch.Stage, watch.Subject = true, filepath.Base(d.Call.Compiler), strings.Join(d.Call.Command.Inputs(), " ")
 	watch.Foreground = d.Call.Command.ReadsStdin()
 	if why.Reason != "query" && !watch.Foreground {
-		slot, err := d.Scheduler.Acquire(ctx, sched.Request{})
+		slot, err := d.Scheduler.Acquire(ctx, sched.Request{Memory: plainMemory})
 		if err != nil {
 			return 1, nil
 		}
+		watch.Started = slot.Started
 		defer slot.Release()
 	}
 	run := func(words []string, stdout, stderr io.Writer) (proc.Result, error) {
