@@ -2,9 +2,9 @@ package journal
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/gofrs/flock"
 
@@ -14,17 +14,21 @@ import (
 // olderSegment is a full segment that the totals count. Numbers start at 1 unless calls before it are lost.
 type olderSegment struct{ number, compiles int }
 
-func (s olderSegment) name() string { return fmt.Sprintf("older/%09d-%d", s.number, s.compiles) }
+func (s olderSegment) name() string {
+	return "older/" + strconv.Itoa(s.number) + "-" + strconv.Itoa(s.compiles)
+}
 
 // older lists the newest first.
 func (j Journal) older() (segments []olderSegment) {
 	entries, _ := os.ReadDir(j.path("older")) // it is missing until the second rotation
-	for _, entry := range slices.Backward(entries) {
-		var s olderSegment
-		if _, err := fmt.Sscanf(entry.Name(), "%d-%d", &s.number, &s.compiles); err == nil {
-			segments = append(segments, s)
+	for _, entry := range entries {
+		before, after, _ := bytes.Cut([]byte(entry.Name()), []byte("-"))
+		number, _ := strconv.Atoi(string(before))
+		if compiles, err := strconv.Atoi(string(after)); err == nil && number > 0 {
+			segments = append(segments, olderSegment{number, compiles})
 		}
 	}
+	slices.SortFunc(segments, func(a, b olderSegment) int { return b.number - a.number })
 	return segments
 }
 
