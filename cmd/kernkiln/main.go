@@ -16,6 +16,9 @@ func main() {
 	if err := call.Forward(os.Args); err != nil {
 		fail(err)
 	}
+	if len(os.Args) > 1 && os.Args[1] == "rtc" {
+		_ = companion.Become("kernkiln-rtc", os.Args) // it starts sooner; if it is missing, the engine says so
+	}
 	handOver := companion.Become
 	if name, words, compiles := call.Invocation(os.Args); compiles {
 		call.AdoptShimCache(name)
