@@ -20,6 +20,8 @@ type pass struct {
 	flags []string
 	dir   string
 	path  string
+	// before is what the searched directories held before it ran.
+	before inputs.Listings
 }
 
 func (b *build) preprocess(ctx context.Context, n *node) error {
@@ -32,8 +34,6 @@ func (b *build) preprocess(ctx context.Context, n *node) error {
 		return err
 	}
 	p := &pass{node: n, host: host, flags: append(n.HostFlags(), b.paths.prefixMaps()...), dir: dir, path: b.plan.Sources[n.Source]}
-	beside, _ := filepath.Split(p.path)
-	b.Call.World.ListBefore(slices.Concat([]string{"", beside}, host.Search.Quote, host.Search.Angle)...)
 	traits, _ := plan.TraitsOf(n.Step)
 	if traits.Native {
 		b.evidence.distrust("a flag depends on this machine's processor")
@@ -54,6 +54,8 @@ func (b *build) preprocess(ctx context.Context, n *node) error {
 
 // runPreprocessor preprocesses a file, or standard input, and returns the text.
 func (b *build) runPreprocessor(ctx context.Context, p *pass, c command, input string) ([]byte, output, error) {
+	beside, _ := filepath.Split(p.path)
+	p.before = b.Call.World.List(slices.Concat([]string{"", beside}, p.host.Search.Quote, p.host.Search.Angle)...)
 	target := p.dir + p.Writes[0].Name
 	c.path, c.name = p.host.Path, p.Program
 	c.args = append(slices.Clone(c.args), "-E", input, "-o", target)
@@ -86,6 +88,7 @@ func (b *build) preprocessWhole(ctx context.Context, p *pass, shared *preambleRu
 // recordIncludes adds what a run of the preprocessor read to the evidence.
 func (b *build) recordIncludes(p *pass, files, probes []string, texts ...*inputs.Source) (*inputs.Set, inputs.Summary) {
 	recorder := b.Call.World.Record(b.Call.Began)
+	recorder.Before = p.before
 	summary := recorder.Includes(inputs.Preprocessed{Path: p.host.Search, Files: files, Texts: texts, Probes: probes})
 	return b.evidence.record(recorder), summary
 }

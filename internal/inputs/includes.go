@@ -72,7 +72,7 @@ func (r *Recorder) Includes(run Preprocessed) Summary {
 	for _, name := range distinct(quotedProbes) {
 		if filepath.Ext(name) != "" && !strings.ContainsAny(name, " %") {
 			for _, dir := range dirs {
-				r.probe(dir, name)
+				r.Probe(dir, name)
 			}
 		}
 	}
@@ -118,7 +118,7 @@ type searcher struct {
 func (s searcher) lookUp(includerDir string, lookup Lookup) {
 	find := s.recorder.LookUp
 	if lookup.Everywhere {
-		find = s.recorder.probe
+		find = s.recorder.Probe
 	}
 	if lookup.Quoted && find(includerDir, lookup.Name) && !lookup.Everywhere || s.done[lookup] {
 		return

@@ -7,18 +7,22 @@ import (
 
 // A file that __has_include finds is never read, so nothing but its name shows that it was there.
 
-// ListBefore notes what directories hold before a preprocessor searches them. Without
-// that, a probe that finds nothing in a directory that has since changed cannot be trusted.
-func (w *World) ListBefore(dirs ...string) {
+// Listings are the names, in lower case, that directories held before a preprocessor searched them.
+// Without one, a probe that finds nothing in a directory that has since changed cannot be trusted.
+type Listings map[string]map[string]bool
+
+// List lists directories now.
+func (w *World) List(dirs ...string) Listings {
+	listings := Listings{}
 	for _, dir := range dirs {
 		dir = searchRoot(dir, "")
-		listing, _ := w.earlyListings.LoadOrStore(dir, w.listing(dir, stat(dir+"/.")))
-		listing.(listingFunc)()
+		listings[dir] = w.listing(dir, stat(dir+"/."))
 	}
+	return listings
 }
 
-// probe records a look-up whose file may not have been read, and reports whether one is there.
-func (r *Recorder) probe(dir, name string) bool { return r.followProbe(dir, name, maxLinks) }
+// Probe is LookUp for a file that may not have been read.
+func (r *Recorder) Probe(dir, name string) bool { return r.followProbe(dir, name, maxLinks) }
 
 func (r *Recorder) followProbe(dir, name string, links int) bool {
 	dir, name, found := r.walk(dir, name)
@@ -35,9 +39,9 @@ func (r *Recorder) followProbe(dir, name string, links int) bool {
 }
 
 func (r *Recorder) mayHaveHeld(dir, name string) bool {
-	if before, ok := r.world.earlyListings.Load(dir); ok {
+	if before, ok := r.Before[dir]; ok {
 		name = strings.ToLower(name)
-		return before.(listingFunc)()[name] && !list(dir)[name]
+		return before[name] && !list(dir)[name]
 	}
 	searched := r.dirs[dir]
 	return searched != nil && searched.status.exists && !searched.status.settledBefore(r.started)

@@ -16,6 +16,9 @@ import (
 // Recorder builds a Set for work that began at a known time. It looks at files after
 // the work has read them, so it refuses any that changed since that time.
 type Recorder struct {
+	// Before, if set, was taken before the work began.
+	Before Listings
+
 	world   *World
 	started time.Time
 	files   map[string]*content

@@ -21,9 +21,7 @@ type World struct {
 	Store *store.Store
 
 	contents sync.Map // contentKey → func() (*content, error)
-	listings sync.Map // a directory's stamp → listingFunc
-	// earlyListings are those of ListBefore.
-	earlyListings sync.Map // a directory's path → listingFunc
+	listings sync.Map // a directory's stamp → func() map[string]bool
 }
 
 // Variable names the condition on an environment variable.
@@ -108,7 +106,7 @@ func (w *World) programDigest(path string, st status) (digest.Digest, error) {
 func (w *World) lookUps(dir string, st status) func(name string) status {
 	var listed map[string]bool
 	if st.exists && st.size <= maxListedDir {
-		listed = w.listing(dir, st)()
+		listed = w.listing(dir, st)
 	}
 	return func(name string) status {
 		if !st.exists || listed != nil && !listed[strings.ToLower(name)] && name != "." && name != ".." {
@@ -118,17 +116,13 @@ func (w *World) lookUps(dir string, st status) func(name string) status {
 	}
 }
 
-// listingFunc returns a directory's names in lower case, or nil.
-type listingFunc = func() map[string]bool
-
 // listing lists a directory once for each stamp that it has during the call.
-func (w *World) listing(dir string, st status) listingFunc {
-	once := sync.OnceValue(func() map[string]bool { return list(dir) })
+func (w *World) listing(dir string, st status) map[string]bool {
 	if !st.exists || !st.settledBefore(Now()) {
-		return once
+		return list(dir)
 	}
-	shared, _ := w.listings.LoadOrStore(st.stamp, once)
-	return shared.(listingFunc)
+	once, _ := w.listings.LoadOrStore(st.stamp, sync.OnceValue(func() map[string]bool { return list(dir) }))
+	return once.(func() map[string]bool)()
 }
 
 func statEntry(path string) status {

@@ -52,6 +52,8 @@ type call struct {
 	*Program
 	nvrtc *library
 	cache *cache.Cache
+	// before is what the searched directories held before NVRTC ran.
+	before inputs.Listings
 
 	recordMu sync.Mutex
 	record   journal.Record
@@ -167,6 +169,7 @@ func (k *call) run(ctx context.Context, t *options.Translation, e *exchange, ask
 	}
 	defer release()
 	e.beforeSending = func() {
+		k.before = k.cache.World.List(append(k.includeDirs(t), "", k.beside(""), k.beside(k.name()))...)
 		// A header written just before the call must not count as changed during it.
 		mayInclude := strings.Contains(k.Source, "include") || t.PreIncludes() != nil
 		for tries := 0; ; tries++ {

@@ -100,14 +100,20 @@ func (r readAhead) finish() {
 	<-r.done
 }
 
+func (p *Program) includeDirs(t *options.Translation) []string {
+	var dirs []string
+	for _, dir := range t.IncludeDirs() {
+		dirs = append(dirs, p.absolute(dir))
+	}
+	return dirs
+}
+
 // recordInputs records the headers that were read, and each place where a new one would
 // be found instead. A source in a scratch directory has nothing beside it to record.
 func (k *call) recordInputs(t *options.Translation, read []string, inScratch bool, started time.Time) (*inputs.Set, error) {
 	recorder := k.cache.World.Record(started)
-	run := inputs.Preprocessed{Files: read}
-	for _, dir := range t.IncludeDirs() {
-		run.Path.Angle = append(run.Path.Angle, k.absolute(dir))
-	}
+	recorder.Before = k.before
+	run := inputs.Preprocessed{Files: read, Path: inputs.SearchPath{Angle: k.includeDirs(t)}}
 	// The recorder would look beside text in memory in this process's directory. NVRTC
 	// looks beside the text's name, so those look-ups are made here.
 	var homes, quoted []string
@@ -150,7 +156,7 @@ func (k *call) recordInputs(t *options.Translation, read []string, inScratch boo
 	}
 	for _, home := range homes {
 		for _, name := range quoted {
-			recorder.LookUp(home, name)
+			recorder.Probe(home, name)
 		}
 	}
 	return recorder.Set()

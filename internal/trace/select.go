@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/journal"
 )
 
@@ -79,7 +80,7 @@ func laterWriter(writers map[string]int, call *journal.Record, index int) (int, 
 	if len(call.Outputs) == 0 {
 		return 0, false
 	}
-	path := resolve(call, call.Outputs[0])
+	path := anchor.Absolute(call.Dir, call.Outputs[0])
 	later, found := writers[path]
 	writers[path] = index
 	return later, found
@@ -87,15 +88,8 @@ func laterWriter(writers map[string]int, call *journal.Record, index int) (int, 
 
 func (s Selection) holds(call *journal.Record) bool {
 	inside := func(path string) bool {
-		relative, err := filepath.Rel(s.Dir, resolve(call, path))
+		relative, err := filepath.Rel(s.Dir, anchor.Absolute(call.Dir, path))
 		return err == nil && filepath.IsLocal(relative)
 	}
 	return s.Dir == "" || inside(".") || slices.ContainsFunc(call.Sources, inside)
-}
-
-func resolve(call *journal.Record, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(call.Dir, path)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/journal"
 )
 
@@ -78,7 +79,7 @@ func NewBuild(records []*journal.Record, base string) *Build {
 func sane(d time.Duration) time.Duration { return min(max(d, 0), 1<<61) }
 
 func (b *Build) shorten(record *journal.Record, path string) string {
-	path = resolve(record, path)
+	path = anchor.Absolute(record.Dir, path)
 	if relative, err := filepath.Rel(b.base, path); err == nil && filepath.IsLocal(relative) {
 		return relative
 	}

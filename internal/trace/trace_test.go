@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kernkiln/kernkiln/internal/anchor"
 	"github.com/kernkiln/kernkiln/internal/journal"
 )
 
@@ -204,7 +205,7 @@ func FuzzRecords(f *testing.F) {
 // BenchmarkJournalOf50000 has a last build of 500 compiles. KERNKILN_TEST_JOURNAL names a cache directory to leave the records in.
 func BenchmarkJournalOf50000(b *testing.B) {
 	records, j := simulated(50000, 16), journal.Open(cmp.Or(os.Getenv("KERNKILN_TEST_JOURNAL"), b.TempDir()))
-	oldest := resolve(records[0], records[0].Outputs[0])
+	oldest := anchor.Absolute(records[0].Dir, records[0].Outputs[0])
 	for i, record := range records {
 		if i >= len(records)-500 {
 			record.Start = record.Start.Add(time.Hour)
