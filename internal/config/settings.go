@@ -136,10 +136,6 @@ func (s Setting) set(c *Config, text string) error {
 		if err != nil || size <= 0 || size > 1<<62 {
 			return errors.New("want a size above 0, such as 500MB or 2.5GiB")
 		}
-		// ccache takes a bare number for gigabytes.
-		if _, err := strconv.ParseFloat(text, 64); err == nil && size < units.MB {
-			return errors.New("want a unit, as in 500MB or 2.5GiB")
-		}
 		*field = size
 	case *time.Duration:
 		duration, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
