@@ -3,21 +3,21 @@
 package sched
 
 import (
-	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// listen calls rung each time that another call rings the bell, until it is closed. It returns nil where there can be no fifo.
-func listen(path string, rung func()) io.Closer {
-	_ = unix.Mkfifo(path, 0o600) // it usually exists
+// listen calls rung each time that another call rings the bell, if there can be a fifo.
+// That is removed afterwards, because a program that reads every file of the cache would wait on it for ever.
+func listen(path string, rung func()) (stop func()) {
+	_ = unix.Mkfifo(path, 0o600) // a killed call leaves one
 	if info, err := os.Stat(path); err != nil || info.Mode().Type() != os.ModeNamedPipe {
-		return nil
+		return func() {}
 	}
 	bell, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
-		return nil
+		return func() {}
 	}
 	go func() {
 		for rings := make([]byte, 64); ; rung() {
@@ -26,7 +26,10 @@ func listen(path string, rung func()) io.Closer {
 			}
 		}
 	}()
-	return bell
+	return func() {
+		os.Remove(path)
+		bell.Close()
+	}
 }
 
 func ring(path string) {

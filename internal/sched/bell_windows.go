@@ -1,7 +1,5 @@
 package sched
 
-import "io"
-
-func listen(string, func()) io.Closer { return nil }
+func listen(string, func()) (stop func()) { return func() {} }
 
 func ring(string) {}

@@ -136,9 +136,7 @@ func (s *Scheduler) dispatch() {
 }
 
 func (s *Scheduler) awaitGrant(turn *turn) {
-	if bell := listen(s.table.bell(), s.wake); bell != nil {
-		defer bell.Close()
-	}
+	turn.stopListening = listen(s.table.bell(), s.wake)
 	for wait := s.grant(turn); wait > 0; wait = s.grant(turn) {
 		s.pause(wait)
 	}

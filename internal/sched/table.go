@@ -50,7 +50,10 @@ func newTable(dir string, jobs int, jobserver bool) *table {
 func (t *table) bell() string { return filepath.Join(t.dir, "bell") }
 
 // turn is the right to be admitted next.
-type turn struct{ lock *flock.Flock }
+type turn struct {
+	lock          *flock.Flock
+	stopListening func()
+}
 
 // enter passes two gates. A call that has just left cannot take the inner one again
 // before the call that was waiting for it, because that call holds the outer.
@@ -58,10 +61,13 @@ func (t *table) enter() *turn {
 	outer, inner := flock.New(filepath.Join(t.dir, "queue")), flock.New(filepath.Join(t.dir, "turnstile"))
 	_, _ = outer.Lock(), inner.Lock()
 	outer.Close()
-	return &turn{inner}
+	return &turn{inner, func() {}}
 }
 
-func (t *turn) leave() { t.lock.Close() }
+func (t *turn) leave() {
+	t.stopListening()
+	t.lock.Close()
+}
 
 // admit seats a request and ends the turn, or says how long to wait. It leaves room for the stages ahead.
 func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Duration) {
