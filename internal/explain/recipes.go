@@ -93,7 +93,8 @@ func (r Recipe) String() string {
 // shortened folds the many -gencode options of a library's build into one phrase.
 func shortened(removed []string) []string {
 	isGencode := func(arg string) bool {
-		name, _, _ := strings.Cut(strings.Fields(arg)[0], "=")
+		word, _, _ := strings.Cut(arg, " ")
+		name, _, _ := strings.Cut(word, "=")
 		return cmp.Or(cmdline.Lookup(name), &cmdline.Option{}).Long == "generate-code"
 	}
 	rest := slices.DeleteFunc(slices.Clone(removed), isGencode)
