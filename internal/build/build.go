@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kernkiln/kernkiln/internal/call"
@@ -52,11 +53,13 @@ type build struct {
 // node is a step and the state of its run.
 type node struct {
 	*plan.Step
-	index    int
-	after    []*node
-	priority time.Duration
-	cancel   context.CancelFunc
-	expected *sched.Expectation
+	index int
+	// after are the steps that it waits for, and unfinished counts them; next are those that wait for it.
+	after, next []*node
+	unfinished  atomic.Int32
+	priority    time.Duration
+	cancel      context.CancelFunc
+	expected    *sched.Expectation
 
 	done chan struct{}
 	err  error
@@ -149,7 +152,8 @@ func (b *build) link() {
 		n.record = journal.Stage{Kind: string(step.Kind), Arch: step.Arch, Source: step.Source}
 		for _, port := range step.Reads {
 			if before := b.nodeOf(port.File.By); !slices.Contains(n.after, before) {
-				n.after = append(n.after, before)
+				n.after, before.next = append(n.after, before), append(before.next, n)
+				n.unfinished.Add(1)
 			}
 		}
 		b.nodes = append(b.nodes, n)
@@ -159,22 +163,33 @@ func (b *build) link() {
 		for _, before := range n.after {
 			before.priority = max(before.priority, n.priority)
 		}
+		if len(n.after) == 0 {
+			n.expected = b.Scheduler.Expect(n.priority)
+		}
 	}
 }
 
-// handOver is how long a finished step holds its place, for the next to wake and take it.
-const handOver = time.Millisecond
+// handOver passes a finished step's place to those that can now start, before a lesser one takes it.
+func (b *build) handOver(n *node) {
+	for _, next := range n.next {
+		if next.unfinished.Add(-1) == 0 {
+			next.expected = b.Scheduler.Expect(next.priority)
+		}
+	}
+	n.expected.Pause()
+	close(n.done)
+}
 
 func (b *build) runNode(ctx context.Context, n *node) {
-	defer close(n.done)
+	defer b.handOver(n)
 	for _, before := range n.after {
 		if <-before.done; before.err != nil {
 			n.err = errSkipped
-			return
 		}
 	}
-	n.expected = b.Scheduler.Expect(n.priority)
-	defer func() { time.AfterFunc(handOver, func() { n.expected.Pause() }) }()
+	if n.err != nil {
+		return
+	}
 	if n.err = b.perform(ctx, n); n.err == nil {
 		return
 	}

@@ -84,7 +84,7 @@ func (h *history) expectedTime(n *node) time.Duration {
 	var sibling time.Duration
 	for id, facts := range h.Steps {
 		if strings.HasPrefix(id, fmt.Sprint(n.Source, " ", n.Kind, " for ")) {
-			sibling = max(sibling, facts.Wall*3/2)
+			sibling = max(sibling, facts.Wall*3)
 		}
 	}
 	return cmp.Or(h.Steps[n.id()].Wall, sibling, usualTimes[n.Kind], 10*time.Millisecond)
