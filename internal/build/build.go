@@ -159,7 +159,7 @@ func (b *build) link() {
 		b.nodes = append(b.nodes, n)
 	}
 	for _, n := range slices.Backward(b.nodes) {
-		n.priority += b.history.expectedTime(n)
+		n.priority += b.history.rank(n)
 		for _, before := range n.after {
 			before.priority = max(before.priority, n.priority)
 		}

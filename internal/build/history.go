@@ -80,14 +80,22 @@ var usualTimes = map[plan.Kind]time.Duration{
 }
 
 func (h *history) expectedTime(n *node) time.Duration {
-	// A new architecture is sure to run, while its siblings may be cached, so it is ranked above them.
-	var sibling time.Duration
+	return cmp.Or(h.Steps[n.id()].Wall, h.slowestSibling(n)*3/2, usualTimes[n.Kind], 10*time.Millisecond)
+}
+
+// rank is a step's weight in the schedule. A new architecture is sure to run, while its siblings may be cached, so it goes far above them.
+func (h *history) rank(n *node) time.Duration {
+	return cmp.Or(h.Steps[n.id()].Wall, h.slowestSibling(n)*3, h.expectedTime(n))
+}
+
+// slowestSibling is the longest time of this kind of step for any architecture, or zero.
+func (h *history) slowestSibling(n *node) (slowest time.Duration) {
 	for id, facts := range h.Steps {
 		if strings.HasPrefix(id, fmt.Sprint(n.Source, " ", n.Kind, " for ")) {
-			sibling = max(sibling, facts.Wall*3)
+			slowest = max(slowest, facts.Wall)
 		}
 	}
-	return cmp.Or(h.Steps[n.id()].Wall, sibling, usualTimes[n.Kind], 10*time.Millisecond)
+	return slowest
 }
 
 // addsArchitecture reports whether some cicc has never run, though others have. Its chain is then the only long one.
