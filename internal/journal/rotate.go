@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -22,9 +23,9 @@ func (s olderSegment) name() string {
 func (j Journal) older() (segments []olderSegment) {
 	entries, _ := os.ReadDir(j.path("older")) // it is missing until the second rotation
 	for _, entry := range entries {
-		before, after, _ := bytes.Cut([]byte(entry.Name()), []byte("-"))
-		number, _ := strconv.Atoi(string(before))
-		if compiles, err := strconv.Atoi(string(after)); err == nil && number > 0 {
+		before, after, _ := strings.Cut(entry.Name(), "-")
+		number, _ := strconv.Atoi(before)
+		if compiles, err := strconv.Atoi(after); err == nil && number > 0 {
 			segments = append(segments, olderSegment{number, compiles})
 		}
 	}
