@@ -39,17 +39,22 @@ func (b *build) runFrontEnd(ctx context.Context, n *node) error {
 	f := &frontEnd{build: b, node: n, input: b.artifact(port)}
 	source := f.input.source
 	name, fullName := neutralSource, neutralSource
-	if source.named {
+	if source.recorded == sourceName {
 		name, fullName = b.paths.trim(path), b.paths.trim(b.realPath(path))
-		b.evidence.tie(b.places()...)
 	}
 	f.args = plan.Replace(plan.Replace(n.Args, "--orig_src_file_name", name), "--orig_src_path_name", fullName)
 	f.action = &action{tool: tool, args: b.collapseToolkit(f.args), reads: b.readsOf(n), run: f.run}
 	f.action.reads[port.Name] = source.sums
+	if source.recorded > nothing {
+		b.evidence.tie(b.places()...)
+	}
+	if source.recorded == lines {
+		f.action.args = append(f.action.args, b.paths.trim(path))
+	}
 	// The stub's markers become the host's debug information.
 	stubIsRead := n.Kind == plan.Cicc && len(b.plan.Readers(n.Written(".stub.c").File)) > 0
-	f.action.placeFree = source.placeFree && !source.named && (!stubIsRead || !b.hostTraits(n.Source).Positional)
-	if n.Kind == plan.Cicc && recordsPlaces(n.Step) {
+	f.action.placeFree = source.placeFree && source.recorded == nothing && (!stubIsRead || !b.hostTraits(n.Source).Positional)
+	if n.Kind == plan.Cicc && b.recordedBy(n.Step) > nothing {
 		if f.cwd, f.pwd = b.Call.Cwd, b.Call.Pwd; b.paths.trimming {
 			f.cwd, f.pwd = b.paths.root, anyCwd
 		}
@@ -102,6 +107,9 @@ func (f *frontEnd) run(ctx context.Context, dir string) (output, error) {
 		if data, missing := os.ReadFile(dir + port.Name); err == nil && missing == nil && port != f.node.Written(".ltoir") {
 			err = f.forgetDirs(dir+port.Name, data, dir)
 		}
+	}
+	if err == nil && out.Status == 0 && f.input.source.recorded == lines {
+		err = f.restoreName(dir)
 	}
 	return out, err
 }

@@ -10,19 +10,21 @@ import (
 
 	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/digest"
-	"github.com/kernkiln/kernkiln/internal/plan"
 	"github.com/kernkiln/kernkiln/internal/pptext"
 )
 
 // keepText puts the text in the form that its front end is given, and works out what its places can reach.
 func (b *build) keepText(p *pass, raw []byte) error {
 	port, keeps := p.Writes[0], b.Call.Command.Keeps()
-	source := &sourceText{named: keeps}
+	source := &sourceText{}
 	for _, reader := range b.plan.Readers(port.File) {
-		source.named = source.named || reader.Kind == plan.Cicc && recordsPlaces(reader) || reader.Kind == plan.Cudafe && b.hostTraits(p.Source).Positional
+		source.recorded = max(source.recorded, b.recordedBy(reader))
+	}
+	if keeps {
+		source.recorded = sourceName
 	}
 	naming := pptext.Naming{Verbatim: keeps && !b.paths.trimming}
-	if !source.named {
+	if source.recorded < sourceName {
 		naming.Head = neutralSource
 	}
 	if b.paths.trimming {
@@ -84,26 +86,6 @@ func (b *build) pinned(source *sourceText) func(string) bool {
 	return nil
 }
 
-// hostTraits are those of the step that compiles a source's host text, if there is one.
-func (b *build) hostTraits(source int) plan.Traits {
-	for _, step := range b.plan.Steps {
-		if step.Kind == plan.Host && step.Source == source {
-			traits, _ := plan.TraitsOf(step)
-			return traits
-		}
-	}
-	return plan.Traits{}
-}
-
-// recordsPlaces reports whether cicc writes lines and its directory. LTO IR and OptiX IR always hold both.
-func recordsPlaces(cicc *plan.Step) bool {
-	return slices.ContainsFunc(cicc.Args, func(arg string) bool {
-		return arg == "-g" || arg == "--debug_mode" || arg == showSource || strings.HasPrefix(arg, "-") && hasSuffix(arg, "line-info", "lineinfo", "lto", "optix-ir") || strings.Contains(arg, "sanitize")
-	})
-}
-
-const showSource = "-show-src"
-
 func hasSuffix(text string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
 }
@@ -112,9 +94,6 @@ func contains(data []byte, text string) bool { return bytes.Contains(data, []byt
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// neutralSource stands for the source's name wherever that cannot reach the output.
-const neutralSource = "kernkiln-source.cu"
-
 // sourceText describes one pass's preprocessed text. Its Data is left on disk.
 type sourceText struct {
 	pptext.Text
@@ -122,8 +101,7 @@ type sourceText struct {
 	// prefixes end at the cuts.
 	prefixes []pptext.Prefix
 	reach    pptext.Reach
-	// named says that its front end must know the source's real name.
-	named bool
+	recorded recording
 	// placeFree says that neither the code nor the host compiler can ask where a token is.
 	placeFree bool
 }
