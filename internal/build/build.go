@@ -44,6 +44,8 @@ type build struct {
 
 	// upkeep is the work that nothing waits for, such as storing results.
 	upkeep sync.WaitGroup
+	// running is done once every step has ended.
+	running context.Context
 	// tools and probes are each worked out once, by whichever step asks first.
 	memos     sync.Map
 	artifacts sync.Map // *plan.File → *artifact
@@ -57,9 +59,11 @@ type node struct {
 	// after are the steps that it waits for, and unfinished counts them; next are those that wait for it.
 	after, next []*node
 	unfinished  atomic.Int32
-	priority    time.Duration
-	cancel      context.CancelFunc
-	expected    *sched.Expectation
+	// started says that it has had its slot, or has ended without one.
+	started  atomic.Bool
+	priority time.Duration
+	cancel   context.CancelFunc
+	expected *sched.Expectation
 
 	done chan struct{}
 	err  error
@@ -97,6 +101,8 @@ func Run(ctx context.Context, c Context, p *plan.Plan, record *journal.Record) (
 	b.finder = toolchain.Finder{World: c.Call.World, Began: c.Call.Began, Path: p.Getenv("PATH")}
 	b.history = loadHistory(c.Call)
 	defer b.upkeep.Wait()
+	var ended context.CancelFunc
+	b.running, ended = context.WithCancel(ctx)
 	b.link()
 	b.upkeep.Go(b.observeCall)
 	var steps sync.WaitGroup
@@ -110,6 +116,7 @@ func Run(ctx context.Context, c Context, p *plan.Plan, record *journal.Record) (
 	}
 	succeeded, err := b.report()
 	steps.Wait()
+	ended()
 	if unsupported, ok := errors.AsType[*plan.Unsupported](err); ok && ctx.Err() == nil {
 		return 0, unsupported
 	}
@@ -176,12 +183,15 @@ func (b *build) handOver(n *node) {
 			next.expected = b.Scheduler.Expect(next.priority)
 		}
 	}
+	n.started.Store(true)
 	n.expected.Pause()
 	close(n.done)
 }
 
 func (b *build) runNode(ctx context.Context, n *node) {
 	defer b.handOver(n)
+	guess := b.guessAt(ctx, n)
+	defer guess.abandon()
 	for _, before := range n.after {
 		if <-before.done; before.err != nil {
 			n.err = errSkipped
@@ -190,7 +200,10 @@ func (b *build) runNode(ctx context.Context, n *node) {
 	if n.err != nil {
 		return
 	}
-	if n.err = b.perform(ctx, n); n.err == nil {
+	if !guess.servesFor(n) {
+		n.err = b.perform(ctx, n)
+	}
+	if n.err == nil {
 		return
 	}
 	// nvcc would have run the steps before this one, and printed what they say. A limit ends them all.
@@ -282,6 +295,16 @@ func (b *build) artifact(port plan.Port) *artifact {
 	value, _ := b.artifacts.Load(port.File)
 	found, _ := value.(*artifact)
 	return found
+}
+
+// whenIdle puts upkeep off until no step of this call wants a core. On a few cores that is near the end, beside the last stage.
+func (b *build) whenIdle(work func()) {
+	b.upkeep.Go(func() {
+		if slot, err := b.Scheduler.Acquire(b.running, sched.Request{}); err == nil {
+			defer slot.Release()
+		}
+		work()
+	})
 }
 
 // once returns the result of work under a key, which runs at most once in a build.

@@ -54,7 +54,7 @@ func (o output) failure() error {
 // execute runs a command in a slot and under the watchdog. One that gives way is run again, and
 // so, alone, is one that fails while the kernel is killing for memory. The error is for one that could not be run.
 func (b *build) execute(ctx context.Context, n *node, c command) (output, error) {
-	request := sched.Request{Priority: n.priority, Brief: c.minor, Crowding: n.Kind == plan.Preprocess && !b.addsArchitecture()}
+	request := sched.Request{Priority: n.priority, Brief: c.minor, Crowding: func() bool { return b.mayCrowd(n) }}
 	if !c.minor {
 		request.Memory, request.Repeatable = b.expectedMemory(n), n.Kind != plan.Archive // ar writes in place
 	}
@@ -64,6 +64,9 @@ func (b *build) execute(ctx context.Context, n *node, c command) (output, error)
 		slot, err := b.Scheduler.Acquire(ctx, request)
 		if err != nil {
 			return output{}, err
+		}
+		if !c.minor {
+			b.nodes[n.index].started.Store(true)
 		}
 		began, kills := time.Now(), machine.OutOfMemoryKills()
 		killedForMemory := func() bool { return !request.Alone && machine.OutOfMemoryKills() > kills }
@@ -89,6 +92,15 @@ func (b *build) execute(ctx context.Context, n *node, c command) (output, error)
 		b.Console.Say("kernkiln: " + watch.Subject + ": " + watch.Stage + " failed while the machine was out of memory, and runs again alone.")
 		request.Alone = true
 	}
+}
+
+// mayCrowd is true of a stage that would otherwise be left to run alone: a pass of the preprocessor, or the last long one.
+func (b *build) mayCrowd(n *node) bool {
+	if n.Kind == plan.Preprocess {
+		return !slices.ContainsFunc(b.nodes, b.history.isNewCicc) // whose chain is then the only long one
+	}
+	isLong := func(n *node) bool { return n.Kind == plan.Cudafe || n.Kind == plan.Cicc || n.Kind == plan.Host }
+	return isLong(n) && !slices.ContainsFunc(b.nodes, func(other *node) bool { return isLong(other) && other.index != n.index && !other.started.Load() })
 }
 
 // checkRoom believes neither a failure nor a success on a full disk, since not every tool checks its writes.

@@ -105,35 +105,40 @@ func (f *frontEnd) run(ctx context.Context, dir string) (output, error) {
 	out.stdout, out.stderr = forget.Replace(out.stdout), forget.Replace(out.stderr)
 	for _, port := range f.node.needed() {
 		if data, missing := os.ReadFile(dir + port.Name); err == nil && missing == nil && port != f.node.Written(".ltoir") {
-			err = f.forgetDirs(dir+port.Name, data, dir)
+			err = f.clean(port, data, dir)
 		}
-	}
-	if err == nil && out.Status == 0 && f.input.source.recorded == lines {
-		err = f.restoreName(dir)
 	}
 	return out, err
 }
 
+// clean takes out of an output what only this way of running has put there.
+func (f *frontEnd) clean(port plan.Port, data []byte, dir string) (err error) {
+	cleaned := f.forgetDirs(data, dir)
+	if f.input.source.recorded == lines && port != f.node.Written(".stub.c") {
+		cleaned, err = f.restoreName(cleaned)
+	}
+	if err != nil || bytes.Equal(cleaned, data) {
+		return err
+	}
+	return rewrite(dir+port.Name, cleaned)
+}
+
 // forgetDirs removes this run's directory from the lines that name files. Nothing else is touched.
-func (f *frontEnd) forgetDirs(path string, data []byte, dir string) error {
-	cleaned := data
+func (f *frontEnd) forgetDirs(text []byte, dir string) []byte {
 	for _, name := range []string{`"` + dir, `"` + snapshot.Dir, `"` + anyCwd + "/"} {
-		if !contains(cleaned, name) {
+		if !contains(text, name) {
 			continue
 		}
-		var lines [][]byte
-		for line := range bytes.Lines(cleaned) {
+		var kept [][]byte
+		for line := range bytes.Lines(text) {
 			if bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("\t.file")) && f.pwd == anyCwd && f.paths.trimming {
 				line = bytes.Replace(line, []byte(name), []byte(`"`), 1)
 			}
-			lines = append(lines, line)
+			kept = append(kept, line)
 		}
-		cleaned = bytes.Join(lines, nil)
+		text = bytes.Join(kept, nil)
 	}
-	if len(cleaned) == len(data) {
-		return nil
-	}
-	return rewrite(path, cleaned)
+	return text
 }
 
 func (b *build) mayUseBackground() bool {
@@ -157,8 +162,8 @@ func (f *frontEnd) snapshotRequest(dir string) *snapshot.Request {
 	for _, port := range f.node.Reads {
 		request.Files[port.Name] = f.artifact(port).digest
 	}
-	recurring, shared := f.recurring(request.Family, request.Prefixes, f.node)
-	request.Recurring, request.Shared = recurring.Length, shared
+	recurring := f.recurring(request.Family, request.Prefixes, f.node, func(recurrence) bool { return true })
+	request.Recurring, request.Shared = recurring.Length, recurring.shared
 	return request
 }
 

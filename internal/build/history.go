@@ -98,12 +98,10 @@ func (h *history) slowestSibling(n *node) (slowest time.Duration) {
 	return slowest
 }
 
-// addsArchitecture reports whether some cicc has never run, though others have. Its chain is then the only long one.
-func (b *build) addsArchitecture() bool {
-	return len(b.history.Steps) > 0 && slices.ContainsFunc(b.nodes, func(n *node) bool {
-		_, known := b.history.Steps[n.id()]
-		return n.Kind == plan.Cicc && !known
-	})
+// isNewCicc reports whether a step is the cicc of an architecture that the last compile did not have.
+func (h *history) isNewCicc(n *node) bool {
+	_, known := h.Steps[n.id()]
+	return n.Kind == plan.Cicc && !known && len(h.Steps) > 0
 }
 
 // With no history, memory is guessed from the size of the input. The factors are

@@ -71,7 +71,7 @@ func (b *build) compileHost(ctx context.Context, n *node) error {
 	if err != nil {
 		return workError(err)
 	}
-	a.reads[stubPort.Name] = pptext.SumHost(stub, b.pinned(h.source))
+	a.reads[stubPort.Name] = pptext.SumStub(stub, b.pinned(h.source))
 	if h.included, err = h.includedSums(ctx, a, pptext.Directives(stub)); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package build
 
 import (
 	"bytes"
-	"os"
 	"slices"
 	"strings"
 
@@ -26,7 +25,9 @@ const (
 const showSource = "-show-src"
 
 func (b *build) recordedBy(step *plan.Step) recording {
-	has := func(test func(string) bool) bool { return step.Kind == plan.Cicc && slices.ContainsFunc(step.Args, test) }
+	has := func(test func(string) bool) bool {
+		return step.Kind == plan.Cicc && slices.ContainsFunc(step.Args, test)
+	}
 	switch {
 	case has(namesSource):
 		return sourceName
@@ -59,20 +60,12 @@ func (b *build) hostTraits(source int) plan.Traits {
 }
 
 // restoreName makes an output with lines what the source's own name would have given. That name is only in the host text's first line.
-func (f *frontEnd) restoreName(dir string) error {
-	port := f.node.Written(".ptx")
-	if f.node.Kind == plan.Cudafe {
-		port = f.node.Written(".cudafe1.cpp")
-	}
-	data, err := os.ReadFile(dir + port.Name)
-	if err != nil {
-		return workError(err)
-	}
+func (f *frontEnd) restoreName(data []byte) ([]byte, error) {
 	rest, marked := bytes.CutPrefix(data, []byte(`# 1 "`+neutralSource+"\"\n"))
 	if contains(rest, neutralSource) {
-		return plan.Unsupportedf("unknown-output", "%s records the source's name where none is known to", f.node.Label())
+		return nil, plan.Unsupportedf("unknown-output", "%s records the source's name where none is known to", f.node.Label())
 	} else if !marked {
-		return nil
+		return data, nil
 	}
-	return rewrite(dir+port.Name, append([]byte(`# 1 "`+f.paths.trim(f.plan.Sources[f.node.Source])+"\"\n"), rest...))
+	return append([]byte(`# 1 "`+f.paths.trim(f.plan.Sources[f.node.Source])+"\"\n"), rest...), nil
 }

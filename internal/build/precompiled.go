@@ -13,8 +13,12 @@ import (
 	"github.com/kernkiln/kernkiln/internal/pptext"
 )
 
-// worthPrecompiling is how many more bytes of text a new header must cover than the best one so far.
-const worthPrecompiling = 256 << 10
+const (
+	// worthPrecompiling is how many more bytes of text a new header must cover than the best one so far.
+	worthPrecompiling = 256 << 10
+	// costOfPrecompiling is how many times as long it takes to precompile a text as to compile it.
+	costOfPrecompiling = 2
+)
 
 // precompiling is what a host compile could share with others. A nil one is for a compile that can share nothing.
 type precompiling struct {
@@ -57,15 +61,19 @@ func (p *precompiling) longest(had func(key digest.Digest) bool) (best pptext.Pr
 			break
 		}
 	}
-	recurring, shared := p.recurring(p.family, p.prefixes, p.node)
-	if recurring.Length < best.Length+worthPrecompiling {
+	recurring := p.recurring(p.family, p.prefixes, p.node, func(met recurrence) bool {
+		// In a build, the job takes a core from other sources. It waits until doing without has cost as much.
+		gain := met.Length - best.Length
+		return gain >= worthPrecompiling && (!met.shared || met.times*gain >= costOfPrecompiling*met.Length)
+	})
+	if recurring.Length == 0 {
 		return best
 	}
 	if _, ok := pch.Body(p.text, recurring.Length); ok {
 		config := p.Call.Config
 		pch.Start(pch.Order{
-			CacheDir: config.Dir, MaxSize: config.MaxSize, Key: p.keyOf(recurring), Length: recurring.Length,
-			Path: p.host.Path, Args: append([]string{p.host.Path}, p.flags...), Urgent: shared,
+			CacheDir: config.Dir, MaxSize: config.MaxSize, Key: p.keyOf(recurring.Prefix), Length: recurring.Length,
+			Path: p.host.Path, Args: append([]string{p.host.Path}, p.flags...), Urgent: recurring.shared,
 			Cwd: p.Call.Cwd, Anchors: p.Call.World.Anchors, IncludedKey: p.includedKey, Included: p.included.Tokens,
 		}, p.Call.Cache.Store, p.artifact(p.node.Read(".cudafe1.cpp")).path, p.env)
 	}

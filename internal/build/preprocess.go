@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -38,13 +39,11 @@ func (b *build) preprocess(ctx context.Context, n *node) error {
 	if traits.Native {
 		b.evidence.distrust("a flag depends on this machine's processor")
 	}
-	var shared *preambleRun
-	if traits.Opaque == "" {
-		shared = b.preambleFor(p)
-	}
-	raw, ok, err := shared.shortcut(ctx)
-	if !ok && err == nil {
-		raw, err = b.preprocessWhole(ctx, p, shared)
+	var raw []byte
+	if includes := b.includesOf(p); includes != nil && traits.Opaque == "" {
+		raw, err = includes.preprocess(ctx)
+	} else if raw, err = b.preprocessWhole(ctx, p); err == nil {
+		b.whenIdle(func() { b.observeWhole(p, raw) })
 	}
 	if err != nil {
 		return err
@@ -68,21 +67,16 @@ func (b *build) runPreprocessor(ctx context.Context, p *pass, c command, input s
 	return text, out, workError(err)
 }
 
-func (b *build) preprocessWhole(ctx context.Context, p *pass, shared *preambleRun) ([]byte, error) {
+func (b *build) preprocessWhole(ctx context.Context, p *pass) ([]byte, error) {
 	raw, out, err := b.runPreprocessor(ctx, p, command{args: p.flags}, p.path)
 	p.stdout, p.stderr = out.stdout, out.stderr
-	if err != nil {
-		return nil, err
-	} else if out.Status != 0 {
-		return nil, out.failure()
-	}
-	b.upkeep.Go(func() {
-		if !out.silent() || !shared.keep(raw) {
-			b.observeTokens(raw)
-			b.recordIncludes(p, append([]string{p.path}, pptext.Paths(raw)...), nil, optionsAsSource(p.flags))
-		}
-	})
-	return raw, nil
+	return raw, cmp.Or(err, out.failure())
+}
+
+// observeWhole adds a whole run to the evidence.
+func (b *build) observeWhole(p *pass, raw []byte) {
+	b.observeTokens(raw)
+	b.recordIncludes(p, append([]string{p.path}, pptext.Paths(raw)...), nil, optionsAsSource(p.flags))
 }
 
 // recordIncludes adds what a run of the preprocessor read to the evidence.

@@ -70,10 +70,11 @@ func (b *build) reachOf(text *pptext.Text, prefixes []pptext.Prefix) pptext.Reac
 
 // observeTokens looks in newly preprocessed text for what ties the result to a time or a place.
 func (b *build) observeTokens(text []byte) (clock bool, conditions []string) {
-	if clock = pptext.HoldsClock(text); clock {
+	literals := pptext.Literals(text)
+	if clock = pptext.HoldsClock(literals); clock {
 		b.evidence.distrust("the source may use __DATE__, __TIME__ or __TIMESTAMP__")
 	}
-	conditions = b.anchorsIn(func(dir string) bool { return pptext.TokensHold(text, pptext.Escape(dir)) })
+	conditions = b.anchorsIn(func(dir string) bool { return contains(literals, pptext.Escape(dir)) })
 	b.evidence.tie(conditions...)
 	return clock, conditions
 }

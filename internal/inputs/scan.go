@@ -26,6 +26,8 @@ type Source struct {
 	Poisoned []string
 	// Stateful says that it uses other state that is not a macro, such as the main file's name.
 	Stateful bool
+	// NamesArchList says that it may use __CUDA_ARCH_LIST__.
+	NamesArchList bool
 	// Digest is the file's, for a source read through a World.
 	Digest digest.Digest
 
@@ -57,6 +59,7 @@ func Scan(text []byte) *Source {
 		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
 	s.scanState(text)
+	s.NamesArchList = namesArchList(text)
 	for directive := range cpp.Directives(text) {
 		switch directive.Name {
 		case "include", "include_next", "import":
@@ -108,6 +111,24 @@ func (s *Source) scanState(text []byte) {
 		s.Stateful = s.Stateful || len(match[1]) == 0
 		s.PopsInCode = s.PopsInCode || match[0][0] == '"'
 	}
+}
+
+// ArchList is the macro that differs in every pass once an architecture is added.
+const ArchList = "__CUDA_ARCH_LIST__"
+
+// namesArchList also finds the pieces from which the name could be pasted.
+func namesArchList(text []byte) bool {
+	const stem = "LIST"
+	for before, after, found := bytes.Cut(text, []byte(stem)); found; before, after, found = bytes.Cut(after, []byte(stem)) {
+		end := 0
+		for end < len(after) && cpp.IsIdentifierByte(after[end]) {
+			end++
+		}
+		if strings.Contains(ArchList, string(cpp.LastIdentifier(before))+stem+string(after[:end])) {
+			return true
+		}
+	}
+	return false
 }
 
 func headerName(text string) (Lookup, bool) {

@@ -8,7 +8,7 @@ import (
 // Text is a source's preprocessed text, in the form that the front ends are given. Its head,
 // the leading includes, names only the files that have tokens, and each only from its first.
 // So a.cu through a.cuh and b.cu through b.cuh have the same head up to the end of the header
-// that both include first, and the work done on it can serve both.
+// that both include first, and the work done on it can serve both. Its markers follow from the tokens' places alone.
 type Text struct {
 	Data []byte
 	// Body is the offset at which the head ends.
@@ -70,14 +70,22 @@ type canonicalizer struct {
 	index   map[string]int
 	renamed map[string]string
 	open    []openFile
-	// copying is the depth of the include that is being copied whole, or 0.
-	copying int
+	// copying is the depth of the outermost include that the head has opened, or 0, and shown is that of the innermost.
+	copying, shown int
+	// at is the place of the next line that is added to the head.
+	at place
+}
+
+type place struct {
+	file   string
+	number int
+	system bool
 }
 
 type openFile struct {
-	file, flags string
-	offset      int
-	first       bool
+	file          string
+	offset        int
+	system, first bool
 }
 
 func (c *canonicalizer) noteHeader(line *Line) {
@@ -85,7 +93,7 @@ func (c *canonicalizer) noteHeader(line *Line) {
 	case line.Enters:
 		_, seen := c.index[line.File]
 		first := !seen && !isPseudoFile(line.File)
-		c.open = append(c.open, openFile{line.File, line.flags(), line.Offset, first})
+		c.open = append(c.open, openFile{line.File, line.Offset, line.System, first})
 		if first {
 			c.index[line.File] = len(c.text.Headers)
 			c.text.Headers = append(c.text.Headers, Header{Path: Unescape(line.File), System: line.System, Depth: line.Depth})
@@ -109,25 +117,36 @@ func (c *canonicalizer) addToHead(line *Line) {
 	switch {
 	case line.Depth < c.copying:
 		t.Data = AppendMarker(t.Data, 1, c.headName, " 2")
-		t.Cuts, c.copying = append(t.Cuts, len(t.Data)), 0
-	case c.copying > 0:
-		if c.add(line); line.Enters {
-			c.notePart(line.File)
-		}
+		t.Cuts, c.copying, c.shown, c.at = append(t.Cuts, len(t.Data)), 0, 0, place{}
+	case line.Depth < c.shown:
+		c.mark(place{line.File, line.Number, line.System}, " 2")
+		c.shown = line.Depth
 	case !line.IsMarker && !line.IsBlank():
-		if line.Depth > 0 {
-			entered := c.open[len(c.open)-1]
-			t.Data, c.copying = AppendMarker(t.Data, 1, c.rename(entered.file), entered.flags), line.Depth
+		if c.copying == 0 && line.Depth > 0 {
+			c.copying, c.shown = line.Depth, line.Depth-1
+		} else if c.copying == 0 && !bytes.HasPrefix(line.Text, []byte("#pragma")) {
+			t.Body, c.at = len(t.Data), place{}
+		}
+		for ; c.shown < line.Depth; c.shown++ {
+			entered := c.open[c.shown]
+			c.mark(place{entered.file, 1, entered.system}, " 1")
 			c.notePart(entered.file)
-		} else if !bytes.HasPrefix(line.Text, []byte("#pragma")) {
-			t.Body = len(t.Data)
 		}
-		flags := ""
-		if line.System {
-			flags = " 3"
+		const blanks = "\n\n\n\n\n\n\n\n"
+		if gap := line.Number - c.at.number; gap >= 0 && gap <= len(blanks) && line.File == c.at.file && line.System == c.at.system {
+			t.Data = append(t.Data, blanks[:gap]...)
+		} else {
+			c.mark(place{line.File, line.Number, line.System}, "")
 		}
-		t.Data = append(AppendMarker(t.Data, line.Number, c.rename(line.File), flags), line.Text...)
+		t.Data, c.at.number = append(t.Data, line.Text...), line.Next
 	}
+}
+
+func (c *canonicalizer) mark(at place, flags string) {
+	if c.at = at; at.system {
+		flags += " 3"
+	}
+	c.text.Data = AppendMarker(c.text.Data, at.number, c.rename(at.file), flags)
 }
 
 func (c *canonicalizer) add(line *Line) {

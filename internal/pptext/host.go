@@ -19,6 +19,18 @@ func Directives(host []byte) []byte {
 	return directives
 }
 
+var registration = regexp.MustCompile(`static void __nv_cudaEntityRegisterCallback\( ?void \*\*(__T\d+)\) ?\{.*\}\n`)
+
+// SumStub is SumHost for cicc's stub. One parameter there is numbered after cicc's own temporaries, and so changes
+// with the kernels' bodies and with the architecture. Like a place, its name can reach only debug information.
+func SumStub(stub []byte, pinned func(file string) bool) Sums {
+	renamed := registration.ReplaceAllFunc(stub, func(function []byte) []byte {
+		parameter := regexp.MustCompile(`\b` + string(registration.FindSubmatch(function)[1]) + `\b`)
+		return parameter.ReplaceAll(function, []byte("__T"))
+	})
+	return Sums{Tokens: SumHost(renamed, pinned).Tokens, Exact: SumHost(stub, pinned).Exact}
+}
+
 // Pragmas returns the host text's live pragmas.
 func Pragmas(host []byte) [][]byte {
 	var pragmas [][]byte

@@ -3,6 +3,7 @@ package pptext
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -61,6 +62,59 @@ func TestHeadsAreSharedAcrossNamesAndComments(t *testing.T) {
 	c := Canonical([]byte(wrapped), Naming{Head: "neutral"})
 	if !bytes.HasPrefix(c.Data, a.Data[:a.Cuts[1]]) || !slices.Equal(places(c.Data), places([]byte(wrapped))) {
 		t.Errorf("through a header of its own, the head is\n%s", c.Data)
+	}
+}
+
+// nested writes random includes twice: plainly, and with includes that bring nothing and markers for blank lines.
+func nested(random *rand.Rand, file, system string, depth int, plain, padded *strings.Builder) {
+	both := io.MultiWriter(plain, padded)
+	for number := 2; number < 12; number++ { // the line after the one that is written
+		switch child := fmt.Sprint("h", random.Uint32()); random.IntN(8) {
+		case 0, 1:
+			inner := []string{system, " 3 4"}[random.IntN(2)]
+			fmt.Fprintf(both, "# 1 %q 1%s\n", child, inner)
+			if depth < 3 {
+				nested(random, child, inner, depth+1, plain, padded)
+			}
+			fmt.Fprintf(both, "# %d %q 2%s\n", number, file, system)
+		case 2, 3:
+			plain.WriteString("\n")
+			fmt.Fprintf(padded, "# 1 %q 1\n\n# %d %q 2%s\n", child, number, file, system)
+		case 4:
+			plain.WriteString(" \n")
+			fmt.Fprintf(padded, "# %d %q%s\n", number, file, system)
+		case 5:
+			fmt.Fprintf(both, "R\"(\n\n)\" a\n# %d %q 3\nb\n# %[1]d %[2]q%[3]s\nc\n", number-1, file, system)
+		default:
+			fmt.Fprint(both, "x\n")
+		}
+	}
+}
+
+func TestAHeadFollowsFromItsTokensPlaces(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for range 300 {
+		var plain, padded strings.Builder
+		nested(random, "h", "", 1, &plain, &padded)
+		whole := func(head string) []byte {
+			return []byte("# 1 \"a.cu\"\n# 1 \"h\" 1\n" + head + "# 2 \"a.cu\" 2\nbody\n")
+		}
+		a, b := Canonical(whole(plain.String()), Naming{}), Canonical(whole(padded.String()), Naming{})
+		if !bytes.Equal(a.Data, b.Data) || Sum(a.Data, nil) != Sum(whole(plain.String()), nil) {
+			t.Fatalf("%s\nbecomes\n%s\nand\n%s", &plain, a.Data, b.Data)
+		}
+	}
+}
+
+func TestAStubsNumberedParameterIsNoToken(t *testing.T) {
+	stub := func(parameter, kernel string) Sums {
+		return SumStub(fmt.Appendf(nil, "static void __nv_cudaEntityRegisterCallback( void **%s) { enter(%[1]s, %s); }\n", parameter, kernel), nil)
+	}
+	if a, b := stub("__T4", "k"), stub("__T25", "k"); a.Tokens != b.Tokens || a.Exact == b.Exact {
+		t.Error("the parameter's name should count only as a place does")
+	}
+	if stub("__T4", "__T41").Tokens == stub("__T5", "__T51").Tokens {
+		t.Error("another name has been taken for the parameter's")
 	}
 }
 
@@ -174,7 +228,7 @@ func FuzzText(f *testing.F) {
 		SumHost(raw, nil)
 		Directives(raw)
 		HoldsClock(raw)
-		TokensHold(raw, "lib")
+		SumStub(Literals(raw), nil)
 		var joined []byte
 		for line := range Walk(raw) {
 			joined = append(joined, line.Text...)

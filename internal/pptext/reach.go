@@ -108,15 +108,15 @@ func defaultArgumentOf(before string) string {
 	return ""
 }
 
-// TokensHold reports whether wanted occurs outside the markers, as a path does in __FILE__.
-func TokensHold(text []byte, wanted string) bool {
-	for at := indexFrom(text, 0, wanted); at < len(text); at = indexFrom(text, at+1, wanted) {
-		line := Line{Text: text[bytes.LastIndexByte(text[:at], '\n')+1 : indexFrom(text, at, "\n")]}
-		if !line.readMarker() {
-			return true
+// Literals returns the lines of tokens that have a quote or a slash: the few that could hold a path or a date.
+func Literals(text []byte) []byte {
+	var lines []byte
+	for line := range Walk(text) {
+		if !line.IsMarker && (bytes.IndexByte(line.Text, '"') >= 0 || bytes.IndexByte(line.Text, '/') >= 0) {
+			lines = append(lines, line.Text...)
 		}
 	}
-	return false
+	return lines
 }
 
 // HoldsClock reports whether text has a string that __DATE__, __TIME__ or __TIMESTAMP__

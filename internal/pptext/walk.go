@@ -20,6 +20,8 @@ type Line struct {
 	// File is spelled as in a marker, with its escapes. For a marker, the place is the one that it sets.
 	File   string
 	Number int
+	// Next is the number of the line that follows.
+	Next int
 	// Depth counts the includes that are open.
 	Depth  int
 	System bool
@@ -40,20 +42,23 @@ func walkLive(text []byte) iter.Seq[*Line] { return walk(text, true) }
 
 func walk(text []byte, skipDead bool) iter.Seq[*Line] {
 	return func(yield func(*Line) bool) {
-		var line Line
-		next, dead, raw := 1, 0, -1
+		line := Line{Next: 1}
+		dead, raw := 0, -1
 		for at := 0; at < len(text); at += len(line.Text) {
 			if raw < at {
 				raw = indexFrom(text, at, `R"`)
 			}
-			end, spanned := min(indexFrom(text, at, "\n")+1, len(text)), 1
+			end, spanned := at+bytes.IndexByte(text[at:], '\n')+1, 1
+			if end == at {
+				end = len(text)
+			}
 			if raw < end {
 				end = endOfLine(text, at)
 				spanned = bytes.Count(text[at:end], []byte("\n"))
 			}
-			line.Text, line.Offset, line.Number = text[at:end], at, next
+			line.Text, line.Offset, line.Number = text[at:end], at, line.Next
 			line.IsMarker, line.Enters, line.Leaves, line.Repeats = false, false, false, false
-			next += spanned
+			line.Next += spanned
 			if skipDead && (dead > 0 || string(line.Text) == "#if 0\n") {
 				if dead = nestingAfter(line.Text, dead); dead >= 0 {
 					continue
@@ -61,7 +66,7 @@ func walk(text []byte, skipDead bool) iter.Seq[*Line] {
 				dead = 0
 			}
 			if text[at] == '#' && line.readMarker() {
-				next = line.Number
+				line.Next = line.Number
 			}
 			if !yield(&line) {
 				return
@@ -100,16 +105,19 @@ func nestingAfter(line []byte, nesting int) int {
 	return nesting
 }
 
-// readMarker reads `# NUMBER ["FILE" [FLAG…]]`.
+// maxDigits is more than any line number has, and less than would overflow.
+const maxDigits = 18
+
+// readMarker reads `# NUMBER ["FILE" [FLAG…]]`. A third of all lines are markers, so it is written for speed.
 func (l *Line) readMarker() bool {
-	rest, ok := bytes.CutPrefix(bytes.TrimRight(l.Text, "\r\n"), []byte("# "))
-	digits, rest, named := bytes.Cut(rest, []byte(` "`))
-	if !ok || len(digits) == 0 || digits[0] < '0' || digits[0] > '9' {
-		return false
+	rest, ok := bytes.CutPrefix(l.Text, []byte("# "))
+	number, digits := 0, 0
+	for ; ok && digits < min(len(rest), maxDigits) && rest[digits]-'0' <= 9; digits++ {
+		number = 10*number + int(rest[digits]-'0')
 	}
-	number, err := strconv.Atoi(string(digits))
+	rest, named := bytes.CutPrefix(rest[digits:], []byte(` "`))
 	closing := bytes.LastIndexByte(rest, '"')
-	if err != nil || named && closing < 0 {
+	if digits == 0 || named && closing < 0 || !named && len(bytes.TrimRight(rest, "\r\n")) > 0 {
 		return false
 	}
 	l.IsMarker, l.Repeats, l.Number = true, number < l.Number, number
@@ -119,8 +127,10 @@ func (l *Line) readMarker() bool {
 	if file := rest[:closing]; string(file) != l.File {
 		l.File, l.Repeats = string(file), false
 	}
-	flags := rest[closing+1:]
-	l.Enters, l.Leaves, l.System = bytes.IndexByte(flags, '1') >= 0, bytes.IndexByte(flags, '2') >= 0, bytes.IndexByte(flags, '3') >= 0
+	l.Enters, l.Leaves, l.System = false, false, false
+	for _, flag := range rest[closing+1:] {
+		l.Enters, l.Leaves, l.System = l.Enters || flag == '1', l.Leaves || flag == '2', l.System || flag == '3'
+	}
 	if l.Enters {
 		l.Depth++
 	} else if l.Leaves {

@@ -35,7 +35,7 @@ func inParts(t *testing.T, path string, whole []byte) ([]byte, bool) {
 		return nil, false
 	}
 	head, length, ok := source.HeadText(whole)
-	state, restorable := source.StateOf(scanAll(pptext.Paths(whole[:length])), inputs.Scan([]byte(source.Head)))
+	state, restorable := source.StateOf(State{}, scanAll(pptext.Paths(whole[:length])), inputs.Scan([]byte(source.Head)))
 	macros, listed := source.Macros(head, state, func(option string, input []byte) ([]byte, bool) { return gcc(input, option, "-") })
 	if !ok || !restorable || !listed {
 		return nil, false

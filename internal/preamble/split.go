@@ -23,6 +23,7 @@ type Source struct {
 	Head string
 
 	path     string
+	text     []byte
 	bodyLine int
 	rawHead  []byte
 	body     []byte
@@ -47,13 +48,20 @@ func Split(path string) (*Source, bool) {
 	if err != nil || (bytes.ContainsAny(text, "\r\x00") || bytes.Contains(text, []byte("??"))) && oddText.Match(text) {
 		return nil, false
 	}
-	dir, _ := filepath.Split(path)
-	if !canMove(inputs.Scan(text), dir) {
+	if dir, _ := filepath.Split(path); !canMove(inputs.Scan(text), dir) {
 		return nil, false
 	}
+	return splitAfter(headLength(text), path, text), true
+}
+
+// Prelude returns the source split before its first line. That head is only what the flags include, so all sources share it.
+func (s *Source) Prelude() *Source { return splitAfter(0, s.path, s.text) }
+
+// splitAfter makes a head of that many directives.
+func splitAfter(count int, path string, text []byte) *Source {
+	dir, _ := filepath.Split(path)
 	lines := slices.Collect(cpp.Directives(text))
-	count := headLength(text)
-	s := &Source{path: path, bodyLine: 1}
+	s := &Source{path: path, text: text, bodyLine: 1}
 	if count > 0 {
 		s.rawHead = text[:lines[count-1].End]
 		s.bodyLine += bytes.Count(s.rawHead, []byte("\n"))
@@ -81,7 +89,7 @@ func Split(path string) (*Source, bool) {
 		}
 	}
 	s.body = append(s.body, text[from:]...)
-	return s, true
+	return s
 }
 
 // headLength counts the directives up to the last include, or the #endif around it, before any code.
@@ -164,7 +172,7 @@ func (s *Source) HeadText(whole []byte) (text []byte, length int, ok bool) {
 		}
 	}
 	head := whole[:end]
-	return bytes.ReplaceAll(head, s.marker(), []byte(sourceMark)), end, !pptext.TokensHold(head, name+`"`) && !bytes.Contains(head, []byte(sourceMark))
+	return bytes.ReplaceAll(head, s.marker(), []byte(sourceMark)), end, !bytes.Contains(pptext.Literals(head), []byte(name+`"`)) && !bytes.Contains(head, []byte(sourceMark))
 }
 
 // BodyInput is what to preprocess under the saved macros. The head is there, skipped,

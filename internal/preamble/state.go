@@ -17,9 +17,9 @@ type State struct {
 	PopsInCode       bool
 }
 
-// StateOf sums up the head's headers and other texts. It fails if their state cannot be restored.
-func (s *Source) StateOf(headers map[string]*inputs.Source, texts ...*inputs.Source) (State, bool) {
-	var state State
+// StateOf adds the head's headers and other texts to the state of a shorter head. It fails if theirs cannot be restored.
+func (s *Source) StateOf(before State, headers map[string]*inputs.Source, texts ...*inputs.Source) (State, bool) {
+	state := State{slices.Clone(before.Once), slices.Clone(before.Pushed), slices.Clone(before.Poisoned), before.PopsInCode}
 	for path, header := range headers {
 		if header.IncludeNext && strings.Contains(s.Head, `"`+path+`"`) {
 			return state, false // it goes on from where its file was found, which was by another way

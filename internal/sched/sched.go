@@ -19,9 +19,9 @@ type Request struct {
 	Memory int64
 	// Alone waits until nothing else runs, and keeps it so.
 	Alone bool
-	// Crowding stages of one call may outnumber the cores by one, while nothing else runs.
-	// Three passes of the preprocessor on two cores then take the time of one and a half, not two.
-	Crowding bool
+	// Crowding, if set, says whether the stage may now be one more than the cores, while only its own call's run.
+	// Three like stages on two cores then take the time of one and a half, not two.
+	Crowding func() bool
 	// Brief work never waits for a stage that is only expected.
 	Brief bool
 	// Repeatable stages can be ended and run again, so they are the first to go when memory runs out.

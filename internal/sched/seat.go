@@ -12,7 +12,6 @@ type seat struct {
 	table *table
 	lock  *flock.Flock
 	occupant
-	crowding bool
 	// turn is kept by a stage that runs alone.
 	turn *turn
 }
@@ -46,9 +45,6 @@ func (s *seat) free() {
 	s.publish(occupant{}) // a call that tries the lock holds it for a moment, and must not pass for this stage
 	s.lock.Close()
 	s.table.own.Add(-1)
-	if s.crowding {
-		s.table.crowding.Add(-1)
-	}
 	if s.turn != nil {
 		s.turn.leave()
 	}

@@ -27,8 +27,7 @@ type table struct {
 	jobs int
 	// own counts this call's stages, which bounds them even where locks do not work.
 	own atomic.Int32
-	// crowding counts those of them that may crowd the cores, and byCores says that the cores are the limit.
-	crowding  atomic.Int32
+	// byCores says that the cores are the limit.
 	byCores   bool
 	namespace string
 }
@@ -72,7 +71,7 @@ func (t *turn) leave() {
 // admit seats a request and ends the turn, or says how long to wait. It leaves room for the stages ahead.
 func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Duration) {
 	jobs := t.jobs
-	if request.Crowding && t.byCores && jobs > 1 && int(t.crowding.Load()) == jobs {
+	if request.Crowding != nil && t.byCores && jobs > 1 && int(t.own.Load()) == jobs && request.Crowding() {
 		jobs++
 	}
 	if int(t.own.Load()) >= jobs {
@@ -93,10 +92,7 @@ func (t *table) admit(turn *turn, request Request, ahead int) (*seat, time.Durat
 		return nil, wait
 	}
 	t.own.Add(1)
-	if request.Crowding {
-		t.crowding.Add(1)
-	}
-	s := &seat{table: t, lock: free, occupant: occupant{request.Memory, 0, t.namespace, time.Now().UnixNano()}, crowding: request.Crowding}
+	s := &seat{table: t, lock: free, occupant: occupant{request.Memory, 0, t.namespace, time.Now().UnixNano()}}
 	s.publish(s.occupant)
 	if request.Alone {
 		s.turn = turn

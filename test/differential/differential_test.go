@@ -162,7 +162,7 @@ func checkShortcutsWereTaken(t *testing.T, cache string) {
 		}
 	}
 	t.Log(counts)
-	wanted := []string{"body only", "cached cicc", "cached host", "cached ptxas"}
+	wanted := []string{"body only", "kept prelude", "cached preprocess", "cached cicc", "cached host", "cached ptxas"}
 	if snapshot.Check() == nil {
 		wanted = append(wanted, "snapshot")
 	}

@@ -38,7 +38,7 @@ extern "C" cudaError_t __cudaLaunchKernel_helper(void*, dim3, dim3, void**, size
 
 var optionalFlags = []string{
 	"-O2", "-g", "-lineinfo", "-G", "-rdc=true", "-DLEVEL=2", "-DWIDE", "-std=c++20", "-Xcompiler=-Wall", "-Xcompiler=-fPIC",
-	"--use_fast_math", "-MD", "-gencode=arch=compute_90,code=sm_90", "-w", "-Xptxas=-v", "-DNDEBUG", "-ccbin=clang++", "--extended-lambda", "-rdc=true -gencode=arch=compute_86,code=lto_86", "-Xcompiler=-pedantic-errors,-Wno-pedantic",
+	"--use_fast_math", "-MD", "-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_89,code=sm_89", "-w", "-Xptxas=-v", "-DNDEBUG", "-ccbin=clang++", "--extended-lambda", "-rdc=true -gencode=arch=compute_86,code=lto_86", "-Xcompiler=-pedantic-errors,-Wno-pedantic",
 }
 
 func newProject(seed uint64, lean bool) *project {
@@ -82,7 +82,7 @@ func (p *project) statement(device bool) string {
 		"  assert(v != 77);", "  v += VENDOR_TRUTH(v) + (NULL != &v);", "#ifdef WIDE\n  v *= 64;\n#endif", "#ifdef EXTRA\n  v -= EXTRA;\n#endif",
 		"#ifdef LOCAL\n  v += LOCAL;\n#endif", "  v += sizeof(__FILE__);", "  { VENDOR_UNUSED }", "  v += [&] { return sizeof(__PRETTY_FUNCTION__) + v; }();", "  { static int kept; struct { int n; } local{v}; v += kept += local.n; }", "#pragma unroll\n  for (int i = 0; i < 4; i++) v = mix(v);",
 		"  v += sizeof(R\"x(one\n" + strings.Repeat("\n", number%3) + "# 7 \"two\"\n#if 0\n)x\");",
-		"#ifndef __CUDA_ARCH__\n  v += 3;\n#endif", "#if __has_include(\"late.h\")\n  v += 11;\n#endif",
+		"#ifndef __CUDA_ARCH__\n  v += 3;\n#endif", "#if __CUDA_ARCH__ > 800\n  v += 5;\n#endif", "  { const int archs[] = {__CUDA_ARCH_LIST__}; v += sizeof archs; }", "#if __has_include(\"late.h\")\n  v += 11;\n#endif",
 	}
 	if !device {
 		choices = slices.DeleteFunc(choices, func(s string) bool { return strings.HasPrefix(s, "#pragma") })
@@ -120,7 +120,7 @@ func (p *project) directive() string {
 		"#include <stdint.h>", "#include <limits.h> // for INT_MAX", "#ifdef WIDE\n#include <float.h>\n#endif", `#include "base.h"`, `#include "own.h"`,
 		"#if __has_include(\"local.h\")\n#include \"local.h\"\n#endif", "#pragma nv_diag_suppress 177", "#pragma GCC diagnostic ignored \"-Wsign-compare\"",
 		"#pragma push_macro(\"EXTRA\")\n#undef EXTRA\n#define EXTRA 40\n#pragma pop_macro(\"EXTRA\")", "#pragma push_macro(\"EXTRA\")", "#pragma pop_macro(\"EXTRA\")",
-		"#if __COUNTER__\n#endif", "#pragma GCC poison forbidden", "#undef NDEBUG\n#include <assert.h>", "#define \\\n  SPLICED 1",
+		"#if __COUNTER__\n#endif", "#undef EXTRA\n#if (0, __CUDA_ARCH_LIST__) > 800\n#define EXTRA 7\n#endif", "#pragma GCC poison forbidden", "#undef NDEBUG\n#include <assert.h>", "#define \\\n  SPLICED 1",
 	)
 }
 
@@ -163,6 +163,10 @@ func (p *project) edit(source *file) string {
 			p.insert(&header.body, fmt.Sprintf("inline int %s() { return __LINE__; }", p.name("helper")))
 		}
 		return "the contents of " + header.path
+	case n < 72:
+		flag := pick(p, "-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_89,code=sm_89")
+		p.flags[flag] = !p.flags[flag]
+		return "the architectures"
 	case n < 78:
 		flag := pick(p, optionalFlags...)
 		if _, err := exec.LookPath("clang++"); err != nil && strings.Contains(flag, "clang") {
