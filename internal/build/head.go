@@ -27,6 +27,8 @@ type head struct {
 	key   digest.Digest
 	entry *cache.Entry
 	note  headNote
+	// text is that of a head that was found, with the paths of this checkout.
+	text []byte
 }
 
 // The files of a head's entry, and that of a body's.
@@ -65,14 +67,10 @@ func withoutArchList(flags []string) []string {
 	return flags
 }
 
-func namesArchList(files map[string]*inputs.Source, texts ...*inputs.Source) bool {
-	return slices.ContainsFunc(slices.AppendSeq(texts, maps.Values(files)), func(source *inputs.Source) bool { return source.NamesArchList })
-}
-
 func (h *head) find() bool {
 	for _, key := range []digest.Digest{h.anyList, h.thisList} {
 		if entry, note, ok := h.get(key, headFile); ok {
-			h.key, h.entry, h.note = key, entry, note
+			h.key, h.entry, h.note, h.text = key, entry, note, h.relocated(entry.File(headFile), note)
 			return true
 		}
 	}
@@ -90,9 +88,6 @@ func (h *head) put(key digest.Digest, entry *cache.Entry, note headNote) {
 	h.Call.Cache.Put(entry, key)
 }
 
-// text has the paths of this checkout.
-func (h *head) text() []byte { return h.relocated(h.entry.File(headFile), h.note) }
-
 func (h *head) relocated(file *cache.File, note headNote) []byte {
 	if here := h.Call.World.Anchors; !slices.Equal(note.Anchors, here) {
 		return []byte(here.Expand(note.Anchors.Collapse(string(file.Data))))
@@ -100,62 +95,78 @@ func (h *head) relocated(file *cache.File, note headNote) []byte {
 	return file.Data
 }
 
-// stretch is what a part of a pass's text was made from. Its set is nil if that is in doubt.
+// stretch is a part of a pass's text, and what it was made from. Its set is nil if that is in doubt.
 type stretch struct {
-	set   *inputs.Set
-	clock bool
+	text []byte
+	set  *inputs.Set
 	inputs.Summary
+	clock, namesArchList bool
 }
 
 // observe adds a part of the text to the evidence, with the files that it includes and any others.
 func (h *head) observe(text []byte, others, probes []string, texts ...*inputs.Source) stretch {
-	clock, anchors := h.observeTokens(text)
-	set, summary := h.recordIncludes(h.pass, append(others, pptext.Paths(text)...), probes, texts...)
-	if set != nil {
-		set, _ = inputs.Merge(set, h.Call.World.Conditions(anchors...))
+	s := stretch{text: text}
+	var anchors []string
+	s.clock, anchors = h.observeTokens(text)
+	if s.set, s.Summary = h.recordIncludes(h.pass, append(others, pptext.Paths(text)...), probes, texts...); s.set != nil {
+		s.set, _ = inputs.Merge(s.set, h.Call.World.Conditions(anchors...))
 	}
-	return stretch{set, clock, summary}
+	s.namesArchList = slices.ContainsFunc(slices.AppendSeq(texts, maps.Values(s.Sources)), func(source *inputs.Source) bool { return source.NamesArchList })
+	return s
 }
 
-// keep adds a silent pass's text to the evidence, and stores its head if it can. It then returns
-// the body too. shorter, unless nil, is a head that was found, and that the text was made after.
-func (h *head) keep(raw []byte, shorter *head) (body []byte, from stretch, kept bool) {
-	text, length, ok := h.source.HeadText(raw)
-	known, before, start := &inputs.Set{}, headNote{}, 0
+// parts are a silent pass's text, cut where the head ends.
+type parts struct {
+	includes, body stretch
+	// state is nil if it cannot be restored.
+	state *preamble.State
+}
+
+// cut adds a text to the evidence, unless it has no clear cut. shorter, unless nil, is the head that it was made after.
+func (h *head) cut(raw []byte, shorter *head) *parts {
+	start, before := 0, headNote{}
 	if shorter != nil {
-		known, before, start = shorter.entry.Inputs, shorter.note, len(shorter.source.Join(shorter.text(), nil))
+		start, before = len(shorter.source.Join(shorter.text, nil)), shorter.note
 	}
+	text, length, ok := h.source.HeadText(raw)
 	if !ok || length < start {
-		h.observeWhole(h.pass, raw)
-		return nil, from, false
+		return nil
 	}
 	own, options := inputs.Scan([]byte(h.source.Head)), optionsAsSource(withoutArchList(h.pass.flags))
-	includes := h.observe(raw[start:length], nil, before.Probes, own, options)
+	p := &parts{includes: h.observe(raw[start:length], nil, before.Probes, own, options)}
 	// The body's record shows that the source has not changed since it was split.
-	from = h.observe(raw[length:], []string{h.pass.path}, includes.Probes)
-	state, restorable := h.source.StateOf(before.State, includes.Sources, own, options)
-	if includes.set == nil || from.set == nil || includes.clock || !restorable {
-		return nil, from, false
+	p.body, p.includes.text = h.observe(raw[length:], []string{h.pass.path}, p.includes.Probes), text
+	if state, restorable := h.source.StateOf(before.State, p.includes.Sources, own, options); restorable {
+		p.state = &state
 	}
-	set, consistent := inputs.Merge(known, includes.set)
-	if !consistent {
-		return nil, from, false
+	if shorter != nil && p.includes.set != nil {
+		p.includes.set, _ = inputs.Merge(shorter.entry.Inputs, p.includes.set)
+		p.includes.namesArchList = p.includes.namesArchList || shorter.key != shorter.anyList
 	}
-	if h.key = h.anyList; namesArchList(includes.Sources, own, options) || shorter != nil && shorter.key != shorter.anyList {
+	return p
+}
+
+// keep stores the head, and reports whether it could.
+func (h *head) keep(p *parts) bool {
+	if p == nil || p.state == nil || p.includes.set == nil || p.body.set == nil || p.includes.clock {
+		return false
+	}
+	if h.key = h.anyList; p.includes.namesArchList {
 		h.key = h.thisList
 	}
-	h.entry = &cache.Entry{Inputs: set, Files: []cache.File{cache.NewFile(headFile, text)}}
-	h.note = headNote{Probes: includes.Probes, State: state, Anchors: h.Call.World.Anchors, Serial: rand.Text()}
+	h.entry = &cache.Entry{Inputs: p.includes.set, Files: []cache.File{cache.NewFile(headFile, p.includes.text)}}
+	h.note = headNote{Probes: p.includes.Probes, State: *p.state, Anchors: h.Call.World.Anchors, Serial: rand.Text()}
 	h.put(h.key, h.entry, h.note)
-	return raw[length:], from, true
+	return true
 }
 
 func (h *head) bodyKey() digest.Digest {
 	return digest.NewKey("body").Add(h.note.Serial, h.Call.World.Anchors.Collapse(h.pass.path)).Sum()
 }
 
-func (h *head) keepBody(body []byte, from stretch) {
-	if h.note.Serial != "" && from.set != nil && !from.clock && (h.key == h.thisList || !namesArchList(from.Sources)) {
-		h.put(h.bodyKey(), &cache.Entry{Inputs: from.set, Files: []cache.File{cache.NewFile(bodyFile, body)}, Took: h.pass.record.Wall}, headNote{Anchors: h.Call.World.Anchors})
+func (h *head) keepBody(body stretch) {
+	if h.note.Serial != "" && body.set != nil && !body.clock && (h.key == h.thisList || !body.namesArchList) {
+		entry := &cache.Entry{Inputs: body.set, Files: []cache.File{cache.NewFile(bodyFile, body.text)}, Took: h.pass.record.Wall}
+		h.put(h.bodyKey(), entry, headNote{Anchors: h.Call.World.Anchors})
 	}
 }

@@ -47,21 +47,27 @@ func (h *head) preprocess(ctx context.Context) ([]byte, error) {
 		h.evidence.observe(h.entry.Inputs, "")
 		h.evidence.observe(entry.Inputs, "")
 		h.pass.record.Origin, h.pass.record.Saved = journal.Cached, entry.Took
-		return h.source.Join(h.text(), h.relocated(entry.File(bodyFile), note)), nil
+		return h.source.Join(h.text, h.relocated(entry.File(bodyFile), note)), nil
 	}
-	body, from, err := h.preprocessBody(ctx)
-	if body != nil {
-		h.pass.record.Shortcut = "body only"
-		h.upkeep.Go(func() { h.keepBody(body, from) })
-		return h.source.Join(h.text(), body), nil
-	} else if err != nil {
+	if text, err := h.preprocessBody(ctx); err != nil {
 		return nil, err
+	} else if text != nil {
+		if body := h.observe(text, []string{h.pass.path}, h.note.Probes); h.source.Allows(h.note.State, body.Sources) {
+			h.took("body only")
+			h.upkeep.Go(func() { h.keepBody(body) })
+			return h.source.Join(h.text, text), nil
+		}
 	}
 	raw, err := h.preprocessWhole(ctx, h.pass)
 	if err == nil {
 		h.whenIdle(func() { h.observeWhole(h.pass, raw) })
 	}
 	return raw, err
+}
+
+func (h *head) took(shortcut string) {
+	h.evidence.observe(h.entry.Inputs, "")
+	h.pass.record.Shortcut = shortcut
 }
 
 // preprocessNew is for includes that have not been met. They still follow the toolkit's own.
@@ -72,73 +78,76 @@ func (h *head) preprocessNew(ctx context.Context) ([]byte, error) {
 	mark, _ := h.Call.Cache.Store.Get(lastKept)
 	promising := len(mark) > 0 && h.source.Head != ""
 	if promising && prelude.find() {
-		if rest, _, err := prelude.preprocessBody(ctx); rest != nil {
-			h.pass.record.Shortcut = "kept prelude"
-			raw := prelude.source.Join(prelude.text(), rest)
-			h.whenIdle(func() { h.keepBoth(raw, prelude) })
-			return raw, nil
-		} else if err != nil {
-			return nil, err
+		if raw, err := h.preprocessAfter(ctx, prelude); raw != nil || err != nil {
+			return raw, err
 		}
 	}
 	raw, err := h.preprocessWhole(ctx, h.pass)
 	if err != nil {
 		return nil, err
 	}
-	silent := h.pass.stdout+h.pass.stderr == ""
 	h.whenIdle(func() {
-		var mark []byte
-		if !silent {
-			h.observeWhole(h.pass, raw)
-		} else if h.keepBoth(raw, nil) {
-			mark = []byte{1}
-			if prelude.entry != nil && !prelude.note.Unusable { // it failed where a whole run did not
-				prelude.note.Unusable = true
-				prelude.put(prelude.key, prelude.entry, prelude.note)
-			} else if promising && prelude.entry == nil {
-				prelude.keep(raw, nil)
-			}
+		var p *parts
+		if h.pass.stdout+h.pass.stderr == "" {
+			p = h.cut(raw, nil)
 		}
-		h.Call.Cache.Store.Put(lastKept, mark)
+		if p == nil {
+			h.observeWhole(h.pass, raw)
+		}
+		if !h.keep(p) {
+			h.Call.Cache.Store.Put(lastKept, nil)
+			return
+		}
+		h.keepBody(p.body)
+		h.Call.Cache.Store.Put(lastKept, []byte{1})
+		if prelude.entry != nil && !prelude.note.Unusable { // it failed where a whole run did not
+			prelude.note.Unusable = true
+			prelude.put(prelude.key, prelude.entry, prelude.note)
+		} else if promising && prelude.entry == nil {
+			prelude.keep(prelude.cut(raw, nil))
+		}
 	})
 	return raw, nil
 }
 
-func (h *head) keepBoth(raw []byte, shorter *head) bool {
-	body, from, kept := h.keep(raw, shorter)
-	if kept {
-		h.keepBody(body, from)
+// preprocessAfter returns the whole text from a prelude that has been found, or nil.
+func (h *head) preprocessAfter(ctx context.Context, prelude *head) ([]byte, error) {
+	rest, err := prelude.preprocessBody(ctx)
+	if rest == nil {
+		return nil, err
 	}
-	return kept
+	raw := prelude.source.Join(prelude.text, rest)
+	p := h.cut(raw, prelude)
+	if p == nil || !prelude.source.Allows(prelude.note.State, p.includes.Sources) || !prelude.source.Allows(prelude.note.State, p.body.Sources) {
+		return nil, nil
+	}
+	prelude.took("kept prelude")
+	h.whenIdle(func() {
+		if h.keep(p) {
+			h.keepBody(p.body)
+		}
+	})
+	return raw, nil
 }
 
 // preprocessBody returns the text that follows a head that has been found, or nil. It gives
 // up on any diagnostic, so that those are always the ones of a whole run.
-func (h *head) preprocessBody(ctx context.Context) ([]byte, stretch, error) {
+func (h *head) preprocessBody(ctx context.Context) ([]byte, error) {
 	if ok, err := h.needMacros(ctx); !ok {
-		return nil, stretch{}, err
+		return nil, err
 	}
 	_, flags := plan.Extract(h.pass.flags, "-include")
 	for _, name := range []string{systemMacrosFile, userMacrosFile} {
 		if err := rewrite(h.pass.dir+name, h.entry.File(name).Data); err != nil {
-			return nil, stretch{}, err
+			return nil, err
 		}
 		flags = append(flags, "-imacros", h.pass.dir+name)
 	}
-	text, ok, err := h.try(ctx, flags, h.source.BodyInput(h.text()))
-	if !ok {
-		return nil, stretch{}, err
+	text, ok, err := h.try(ctx, flags, h.source.BodyInput(h.text))
+	if body, found := h.source.BodyText(text); ok && found {
+		return body, nil
 	}
-	body, ok := h.source.BodyText(text)
-	if !ok {
-		return nil, stretch{}, nil
-	}
-	from := h.observe(body, []string{h.pass.path}, h.note.Probes)
-	if !h.source.Allows(h.note.State, from.Sources) {
-		return nil, stretch{}, nil
-	}
-	h.evidence.observe(h.entry.Inputs, "")
-	return body, from, nil
+	return nil, err
 }
 
 // try preprocesses standard input. Only a limit or a cancellation is an error; any other trouble is left to the whole run.
@@ -162,7 +171,7 @@ func (h *head) needMacros(ctx context.Context) (bool, error) {
 		return !h.note.Unusable, nil
 	}
 	var stopped error
-	macros, ok := h.source.Macros(h.text(), h.note.State, func(option string, input []byte) (text []byte, ok bool) {
+	macros, ok := h.source.Macros(h.text, h.note.State, func(option string, input []byte) (text []byte, ok bool) {
 		text, ok, stopped = h.try(ctx, append(slices.Clone(h.pass.flags), option), input)
 		return text, ok
 	})
