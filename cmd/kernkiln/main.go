@@ -13,7 +13,8 @@ import (
 )
 
 func main() {
-	if err := call.Forward(os.Args); err != nil {
+	compiler, err := call.Forward(os.Args)
+	if err != nil {
 		fail(err)
 	}
 	if len(os.Args) > 1 && os.Args[1] == "rtc" {
@@ -22,7 +23,7 @@ func main() {
 	handOver := companion.Become
 	if name, words, compiles := call.Invocation(os.Args); compiles {
 		call.AdoptShimCache(name)
-		c := newCall(name, words)
+		c := newCall(compiler, words)
 		if c != nil && answer(c) {
 			return
 		}
@@ -39,13 +40,9 @@ func fail(err error) {
 }
 
 // newCall leaves any error for the engine to meet again, and to explain.
-func newCall(name string, words []string) *call.Call {
+func newCall(compiler string, words []string) *call.Call {
 	cfg, err := config.Load()
-	if err != nil {
-		return nil
-	}
-	compiler, err := call.Locate(name)
-	if err != nil {
+	if err != nil || compiler == "" {
 		return nil
 	}
 	c, _ := call.New(cfg, compiler, words)

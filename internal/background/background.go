@@ -17,11 +17,13 @@ func socketDir(cacheDir string) string { return filepath.Join(cacheDir, "residen
 // StopServices makes every service of a cache leave, once its clients are done.
 func StopServices(cacheDir string) { os.RemoveAll(socketDir(cacheDir)) }
 
-// Namespaces identifies those that this process is in, for the name of a service that must share them.
+// Namespaces identifies this process's view of the files, and its other namespaces of
+// these kinds, for the name of a service that must share them.
 func Namespaces(kinds ...string) []string {
-	names := make([]string, len(kinds))
-	for i, kind := range kinds {
-		names[i], _ = os.Readlink("/proc/self/ns/" + kind)
+	names := []string{rootIdentity()}
+	for _, kind := range append(kinds, "mnt") {
+		name, _ := os.Readlink("/proc/self/ns/" + kind)
+		names = append(names, name)
 	}
 	return names
 }

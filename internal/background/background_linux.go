@@ -1,6 +1,7 @@
 package background
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
@@ -43,3 +44,11 @@ func Detach(files int) {
 
 // Yield gives the job's process group the lowest priority.
 func Yield() { _ = unix.Setpriority(unix.PRIO_PGRP, 0, 19) } // at worst it competes as an equal
+
+// rootIdentity tells a chroot from the rest of its mount namespace.
+func rootIdentity() string {
+	var root unix.Stat_t
+	var mount unix.Statx_t
+	_, _ = unix.Stat("/", &root), unix.Statx(unix.AT_FDCWD, "/", 0, unix.STATX_MNT_ID, &mount) // older kernels give no mount's id
+	return fmt.Sprint(root.Dev, root.Ino, mount.Mnt_id)
+}

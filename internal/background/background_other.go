@@ -25,3 +25,5 @@ func (Service) Launch(string, []string, []string) error { return errors.ErrUnsup
 
 // Serve is never reached here.
 func Serve(string, time.Duration, func(*os.File), func()) {}
+
+func rootIdentity() string { return "" }

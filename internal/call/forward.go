@@ -33,8 +33,9 @@ func NoteRunning(compiler string) error {
 }
 
 // Forward replaces this process by the compiler, if kernkiln has nothing to add: for a host
-// compiler, and within a call that kernkiln already runs. For all else it does nothing.
-func Forward(args []string) error {
+// compiler, and within a call that kernkiln already runs. For any other compile it returns
+// what Locate does, or nothing if that fails.
+func Forward(args []string) (compiler string, err error) {
 	name, words, compiles := Invocation(args)
 	answerProbe(words)
 	seen := cudaTrail
@@ -42,20 +43,20 @@ func Forward(args []string) error {
 	case !compiles && len(args) > 1 && isHostCompiler(args[1]):
 		name, words, seen = args[1], args[2:], hostTrail
 	case !compiles:
-		return nil
+		return "", nil
 	case os.Getenv(string(cudaTrail)) == "":
 		return passWrapper(name, words)
 	}
 	found, resolved, err := search(name, seen)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if err := seen.add(resolved); err != nil {
-		return err
+		return "", err
 	}
 	if compiles {
-		return companion.Replace(resolved, append([]string{resolved}, words...))
+		return "", companion.Replace(resolved, append([]string{resolved}, words...))
 	}
 	// clang++ is a link to clang, and knows its language by its name.
-	return companion.Replace(found, append([]string{found}, words...))
+	return "", companion.Replace(found, append([]string{found}, words...))
 }

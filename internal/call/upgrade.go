@@ -1,8 +1,6 @@
 package call
 
 import (
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -27,19 +25,6 @@ func (c *Call) outdated(entry *cache.Entry) bool {
 		}
 	}
 	return slices.ContainsFunc(entry.Inputs.Files, func(file inputs.File) bool {
-		return file.Program && scriptText(c.World.Anchors.Expand(file.Path)) != ""
+		return file.Program && inputs.ScriptText(c.World.Anchors.Expand(file.Path)) != ""
 	})
-}
-
-// scriptText returns the start of a script, or nothing for any other file.
-func scriptText(path string) string {
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	if start, _ := io.ReadAll(io.LimitReader(file, 4096)); strings.HasPrefix(string(start), "#!") {
-		return string(start)
-	}
-	return ""
 }

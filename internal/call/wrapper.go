@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kernkiln/kernkiln/internal/companion"
+	"github.com/kernkiln/kernkiln/internal/inputs"
 )
 
 // probeWord is the one argument of a wrapper script that is asked what it adds. The kernkiln that it calls prints all of them.
@@ -19,21 +20,25 @@ func answerProbe(words []string) {
 	}
 }
 
-// passWrapper puts the compiler on the trail if it is a script that calls kernkiln, and the words have
-// what it adds already. That script has most likely made this call, and would add its flags again.
-func passWrapper(name string, words []string) error {
-	script, err := Locate(name)
-	if err != nil || !strings.Contains(scriptText(script), companion.Front+" "+name) {
-		return nil // the compile says what is wrong
+// passWrapper locates the compiler, and passes over a script that calls kernkiln if the words have what
+// it adds already. That script has most likely made this call, and would add its flags again.
+func passWrapper(name string, words []string) (string, error) {
+	compiler, _ := Locate(name) // the compile says what is wrong
+	if !strings.Contains(inputs.ScriptText(compiler), companion.Front+" "+name) || !hasWhatItAdds(compiler, words) {
+		return compiler, nil
 	}
+	err := cudaTrail.add(compiler)
+	compiler, _ = Locate(name)
+	return compiler, err
+}
+
+func hasWhatItAdds(script string, words []string) bool {
 	said, _ := exec.Command(script, probeWord).Output()
 	added := strings.Split(string(said), "\x00")
 	at := slices.Index(added, probeWord)
 	if at < 0 || len(added) == 1 || len(words) < len(added)-1 {
-		return nil
+		return false
 	}
-	if before, after := added[:at], added[at+1:]; slices.Equal(words[:at], before) && slices.Equal(words[len(words)-len(after):], after) {
-		return cudaTrail.add(script)
-	}
-	return nil
+	before, after := added[:at], added[at+1:]
+	return slices.Equal(words[:at], before) && slices.Equal(words[len(words)-len(after):], after)
 }

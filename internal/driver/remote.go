@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"os"
+	"sync"
 
 	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/portable"
@@ -11,10 +12,13 @@ import (
 // answerFromServer delivers the whole call from the server's cache, and keeps it in the local one.
 func (d *driver) answerFromServer(ctx context.Context) bool {
 	entry := d.Remote.FindCall(ctx, d.Call)
-	if entry == nil {
+	if entry == nil || !portable.Fits(d.Call, entry) {
 		return false
 	}
-	record, delivered := portable.Adopt(d.Call, entry, os.Stdout, os.Stderr)
+	var storing sync.WaitGroup
+	defer storing.Wait()
+	storing.Go(func() { d.Call.Cache.Put(entry, d.Call.Key()) }) // one that cannot be delivered is never delivered from there either
+	record, delivered := d.Call.Replay(entry, os.Stdout, os.Stderr)
 	if delivered {
 		d.record = record
 	}

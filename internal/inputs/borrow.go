@@ -5,26 +5,57 @@ import (
 	"strings"
 )
 
-// BorrowStamps takes the stamps of a set that was checked on this machine, wherever it says all that this one does of a path.
-func (s *Set) BorrowStamps(known *Set) {
-	files := make(map[string]*File, len(known.Files))
-	for i := range known.Files {
-		files[known.Files[i].Path] = &known.Files[i]
+// Lender has the stamps of sets that were checked on this machine. With them, a header is read
+// once for a machine, and not once for each entry that comes from another. It never changes.
+type Lender struct {
+	*Set
+	// latest is the part that came from the last set.
+	latest      Set
+	files, dirs map[string]int
+}
+
+// maxLent covers the headers of a large project, and still loads in about a millisecond.
+const maxLent = 4096
+
+// NewLender indexes a set.
+func NewLender(set *Set) *Lender {
+	l := &Lender{Set: set, latest: *set, files: make(map[string]int, len(set.Files)), dirs: make(map[string]int, len(set.Dirs))}
+	for i, file := range set.Files {
+		l.files[file.Path] = i
 	}
-	for i, file := range s.Files {
-		if other := files[file.Path]; other != nil && other.Digest == file.Digest && other.Program == file.Program {
-			s.Files[i].stamps = other.stamps
-		}
+	for i, dir := range set.Dirs {
+		l.dirs[dir.Path] = i
 	}
-	dirs := make(map[string]*Dir, len(known.Dirs))
-	for i := range known.Dirs {
-		dirs[known.Dirs[i].Path] = &known.Dirs[i]
+	return l
+}
+
+// LendTo replaces a set's stamps by the lender's, wherever it says all that the set does of a path.
+func (l *Lender) LendTo(set *Set) {
+	for i := range set.Files {
+		l.lendToFile(&set.Files[i])
 	}
-	for i, dir := range s.Dirs {
-		if other := dirs[dir.Path]; other != nil && hasNames(other.present, dir.present) && hasNames(other.absent, dir.absent) {
-			s.Dirs[i].stamps = other.stamps
-		}
+	for i := range set.Dirs {
+		l.lendToDir(&set.Dirs[i])
 	}
+}
+
+// lendToFile returns the index of the file that it lent from, or -1.
+func (l *Lender) lendToFile(file *File) int {
+	i, ok := l.files[file.Path]
+	if file.stamps = (stamps{}); !ok || l.Files[i].Digest != file.Digest || l.Files[i].Program != file.Program {
+		return -1
+	}
+	file.stamps = l.Files[i].stamps
+	return i
+}
+
+func (l *Lender) lendToDir(dir *Dir) int {
+	i, ok := l.dirs[dir.Path]
+	if dir.stamps = (stamps{}); !ok || !hasNames(l.Dirs[i].present, dir.present) || !hasNames(l.Dirs[i].absent, dir.absent) {
+		return -1
+	}
+	dir.stamps = l.Dirs[i].stamps
+	return i
 }
 
 // hasNames reports whether one sorted list of names holds all of another's.
@@ -42,28 +73,21 @@ func hasNames(all, some string) bool {
 	return true
 }
 
-// Lend returns a set to borrow from: this one, and then as much of an older one as fits in limit files and limit directories.
-func (s *Set) Lend(older *Set, limit int) *Set {
-	lent := &Set{Files: slices.Clone(s.Files), Dirs: slices.Clone(s.Dirs)}
-	files, dirs := make(map[string]bool, len(s.Files)), make(map[string]int, len(s.Dirs))
-	for _, file := range s.Files {
-		files[file.Path] = true
-	}
-	for _, file := range older.Files {
-		if !files[file.Path] {
-			lent.Files = append(lent.Files, file)
+// After returns a lender that has a set which holds, and then as much of this one as fits.
+func (l *Lender) After(set *Set) *Lender {
+	next := NewLender(&Set{Files: slices.Clone(set.Files[:min(len(set.Files), maxLent)]), Dirs: slices.Clone(set.Dirs[:min(len(set.Dirs), maxLent)])})
+	for _, file := range l.Files {
+		if _, ok := next.files[file.Path]; !ok && len(next.Files) < maxLent {
+			next.files[file.Path], next.Files = len(next.Files), append(next.Files, file)
 		}
 	}
-	for i, dir := range s.Dirs {
-		dirs[dir.Path] = i
-	}
-	for _, dir := range older.Dirs {
-		if i, ok := dirs[dir.Path]; !ok {
-			lent.Dirs = append(lent.Dirs, dir)
-		} else if latest := lent.Dirs[i].stamps[0]; latest != 0 && dir.stamps.has(latest) {
-			lent.Dirs[i].absorb(dir)
+	for _, dir := range l.Dirs {
+		if i, ok := next.dirs[dir.Path]; !ok && len(next.Dirs) < maxLent {
+			next.dirs[dir.Path], next.Dirs = len(next.Dirs), append(next.Dirs, dir)
+		} else if ok && next.Dirs[i].stamps[0] != 0 && dir.stamps.has(next.Dirs[i].stamps[0]) {
+			next.Dirs[i].absorb(dir)
 		}
 	}
-	lent.Files, lent.Dirs = lent.Files[:min(len(lent.Files), limit)], lent.Dirs[:min(len(lent.Dirs), limit)]
-	return lent
+	next.latest = Set{Files: next.Files[:len(next.latest.Files)], Dirs: next.Dirs[:len(next.latest.Dirs)]}
+	return next
 }

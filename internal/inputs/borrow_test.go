@@ -22,7 +22,7 @@ func TestADirectorysStampIsLentOnlyForNamesThatItCovered(t *testing.T) {
 		}
 		covered := !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(known, name) })
 		borrower := set(wanted, 0)
-		borrower.BorrowStamps(set(newer, 1).Lend(set(older, olderStamp), 9))
+		NewLender(set(older, olderStamp)).After(set(newer, 1)).LendTo(borrower)
 		if borrower.Dirs[0].stamps.has(1) != covered {
 			t.Fatalf("%v under stamp %d, then %v under 1: lent to %v is %v", older, olderStamp, newer, wanted, !covered)
 		}

@@ -61,11 +61,8 @@ func (w *World) batchHolds(set *Set, from, to int, cost *atomic.Int64) bool {
 	for from < to {
 		end, quick := from+1, false
 		if from < len(set.Files) {
-			dir := dirOf(set.Files[from].Path)
-			for end < min(to, len(set.Files)) && dirOf(set.Files[end].Path) == dir {
-				end++
-			}
-			quick = end-from > 2 && stampsHold(w.Anchors.Expand(dir), set.Files[from:end])
+			dir, count := firstDir(set.Files[from:min(to, len(set.Files))])
+			end, quick = from+count, count > 2 && stampsHold(w.Anchors.Expand(dir), set.Files[from:from+count])
 		}
 		for ; from < end; from++ {
 			if !quick && w.check(set, from, cost) != "" {
@@ -74,6 +71,15 @@ func (w *World) batchHolds(set *Set, from, to int, cost *atomic.Int64) bool {
 		}
 	}
 	return true
+}
+
+// firstDir returns the directory of the first file, and how many in a row lie there.
+func firstDir(files []File) (dir string, count int) {
+	dir = dirOf(files[0].Path)
+	for count < len(files) && dirOf(files[count].Path) == dir {
+		count++
+	}
+	return dir, count
 }
 
 func dirOf(path string) string { return path[:strings.LastIndexByte(path, '/')+1] }

@@ -80,10 +80,15 @@ func (s *Set) sortFiles() {
 }
 
 func rank(path string) int {
-	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, anchor.Toolkit) {
+	if isSystem(path) {
 		return 1
 	}
 	return 0
+}
+
+// isSystem reports whether a path lies outside the project, and means the same to every process.
+func isSystem(path string) bool {
+	return strings.HasPrefix(path, anchor.Toolkit) || strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "/proc/") && !strings.HasPrefix(path, "/dev/")
 }
 
 func (d *Dir) absorb(other Dir) {

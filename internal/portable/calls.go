@@ -1,14 +1,12 @@
 package portable
 
 import (
-	"io"
 	"os"
-	"sync"
+	"slices"
 
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/call"
 	"github.com/kernkiln/kernkiln/internal/digest"
-	"github.com/kernkiln/kernkiln/internal/journal"
 )
 
 // CallKey names a whole call on the server. Unlike the local key it covers the text of
@@ -28,15 +26,10 @@ func CallKey(c *call.Call) (digest.Digest, bool) {
 	return key.Sum(), c.Cacheable() && len(c.Command.Inputs()) > 0
 }
 
-// Adopt delivers a whole call's entry from a server, as call.Answer does, and keeps it in the local cache.
-func Adopt(c *call.Call, entry *cache.Entry, stdout, stderr io.Writer) (*journal.Record, bool) {
-	for _, path := range c.Command.Outputs() {
-		if role, _ := c.FileFor(path, nil); entry.File(role.Name) == nil {
-			return nil, false
-		}
-	}
-	var storing sync.WaitGroup
-	defer storing.Wait()
-	storing.Go(func() { c.Cache.Put(entry, c.Key()) }) // one that cannot be delivered is never delivered from there either
-	return c.Replay(entry, stdout, stderr)
+// Fits reports whether a whole call's entry has each of the call's outputs.
+func Fits(c *call.Call, entry *cache.Entry) bool {
+	return !slices.ContainsFunc(c.Command.Outputs(), func(path string) bool {
+		role, _ := c.FileFor(path, nil)
+		return entry.File(role.Name) == nil
+	})
 }

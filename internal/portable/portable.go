@@ -3,10 +3,8 @@
 package portable
 
 import (
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/kernkiln/kernkiln/internal/cache"
 	"github.com/kernkiln/kernkiln/internal/digest"
@@ -33,68 +31,51 @@ func Encode(entry *cache.Entry) []byte {
 
 func veil(value string) string { return digest.NewKey("condition").Add(value).Sum().String() }
 
+// Unveil makes a portable set's conditions this machine's own, if they hold.
+func Unveil(world *inputs.World, set *inputs.Set) bool {
+	for i, condition := range set.Conditions {
+		if set.Conditions[i].Value = world.Value(condition.Name); veil(set.Conditions[i].Value) != condition.Value {
+			return false
+		}
+	}
+	return true
+}
+
 // Checker checks portable sets against this machine.
 type Checker struct {
 	cache *cache.Cache
-	// known has the stamps of the files that were last hashed here. With them, a header
-	// is read once for a machine, and not once for each source that includes it.
-	known func() *inputs.Set
+	// Known has the stamps of the files that were last hashed here.
+	Known func() *inputs.Lender
 }
 
 var knownKey = digest.NewKey("inputs of remote entries").Sum()
 
 // NewChecker reads nothing yet.
 func NewChecker(local *cache.Cache) *Checker {
-	return &Checker{local, sync.OnceValue(func() *inputs.Set {
+	return &Checker{local, sync.OnceValue(func() *inputs.Lender {
 		if entry, ok := local.Newest(knownKey); ok {
-			return entry.Inputs
+			return inputs.NewLender(entry.Inputs)
 		}
-		return &inputs.Set{}
+		return inputs.NewLender(&inputs.Set{})
 	})}
 }
 
-// Prepare does what it can of a check while the entry is on its way.
-func (c *Checker) Prepare() { c.known() }
-
 // Holds checks a portable set, and makes it this machine's own.
 func (c *Checker) Holds(set *inputs.Set) bool {
-	set.ForgetStamps()
-	for i, condition := range set.Conditions {
-		if set.Conditions[i].Value = c.cache.World.Value(condition.Name); veil(set.Conditions[i].Value) != condition.Value {
-			return false
-		}
-	}
-	if len(set.Files)+len(set.Dirs) == 0 {
+	if !Unveil(c.cache.World, set) {
+		return false
+	} else if len(set.Files)+len(set.Dirs) == 0 {
 		return true
 	}
-	set.BorrowStamps(c.known())
-	parts := []*inputs.Set{{Dirs: set.Dirs}}
-	for files := range slices.Chunk(set.Files, len(set.Files)/runtime.GOMAXPROCS(0)+minPart) {
-		parts = append(parts, &inputs.Set{Files: files})
-	}
-	var changed, costly atomic.Bool
-	var checks sync.WaitGroup
-	for _, part := range parts {
-		checks.Go(func() {
-			holds, refresh := c.cache.World.Holds(part)
-			changed.CompareAndSwap(false, !holds)
-			costly.CompareAndSwap(false, refresh)
-		})
-	}
-	if checks.Wait(); costly.Load() && !changed.Load() {
+	c.Known().LendTo(set)
+	holds, costly := c.cache.World.Holds(set)
+	if costly {
 		c.Remember(set)
 	}
-	return !changed.Load()
+	return holds
 }
-
-const (
-	// minPart is the fewest files that are worth a goroutine.
-	minPart = 32
-	// maxKnown covers the headers of a large project, and still loads in about a millisecond.
-	maxKnown = 4096
-)
 
 // Remember keeps the stamps of a set that holds.
 func (c *Checker) Remember(set *inputs.Set) {
-	c.cache.Store.Put(knownKey, (&cache.Entry{Inputs: set.Lend(c.known(), maxKnown)}).Encode())
+	c.cache.Store.Put(knownKey, (&cache.Entry{Inputs: c.Known().After(set).Set}).Encode())
 }

@@ -1,17 +1,16 @@
 // Package relay lets a call look itself up on the remote server through a background process
 // that is already connected. That spares a hit the engine's start and the handshakes of TCP, TLS
-// and HTTP/2. The call still checks the entry's inputs and writes its files itself.
+// and HTTP/2. The relay checks the system's files, while the server answers, and stores the result.
+// The call checks the project's files and its own variables, and writes its outputs.
 //
-// The call sends its credentials and its key. The relay offers entries, each of which the
+// The call sends its credentials and its keys. The relay offers entries, each of which the
 // call accepts or not, and ends with the accepted one's files or with a miss.
 package relay
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"os"
-	"time"
 
 	"github.com/kernkiln/kernkiln/internal/background"
 	"github.com/kernkiln/kernkiln/internal/cache"
@@ -20,24 +19,15 @@ import (
 	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/portable"
+	"github.com/kernkiln/kernkiln/internal/wire"
 )
 
 // protocol is in the socket's name. Raise it with any change to the messages.
-const protocol = "1"
+const protocol = "2"
 
-// The kinds of message.
-const (
-	query byte = iota
-	offer
-	accept
-	reject
-	file
-	miss
-)
-
-// Service is the relay for a server, as seen from this process's network.
+// Service is the relay for a server, as seen from this process's network and files.
 func Service(cfg *config.Config) background.Service {
-	name := digest.NewKey("relay").Add(protocol, portable.Format, cfg.Remote.URL, cfg.Remote.Instance).Add(background.Namespaces("net", "mnt")...)
+	name := digest.NewKey("relay").Add(protocol, portable.Format, cfg.Remote.URL, cfg.Remote.Instance).Add(background.Namespaces("net")...)
 	return background.Service{CacheDir: cfg.Dir, Name: name.Sum().String()[:24]}
 }
 
@@ -77,9 +67,9 @@ func Answer(c *call.Call, stdout, stderr io.Writer) (*journal.Record, bool) {
 	if !ok {
 		return nil, false
 	}
-	entry, err := ask(link{connection, c.Config.Remote.Timeout}, Credentials(c.Config.Remote), key, portable.NewChecker(c.Cache))
+	entry, err := ask(link{connection, c.Config.Remote.Timeout}, c, key)
 	if entry != nil {
-		return portable.Adopt(c, entry, stdout, stderr)
+		return c.Replay(entry, stdout, stderr)
 	} else if err == nil {
 		_ = os.Setenv(missVariable, "1") // at worst it is looked up again
 	}
@@ -88,11 +78,13 @@ func Answer(c *call.Call, stdout, stderr io.Writer) (*journal.Record, bool) {
 
 var errProtocol = errors.New("the relay and the call do not understand each other")
 
-func ask(l link, credentials, key digest.Digest, checker *portable.Checker) (*cache.Entry, error) {
-	if err := l.send(query, append(credentials[:], key[:]...)); err != nil {
+func ask(l link, c *call.Call, key digest.Digest) (*cache.Entry, error) {
+	credentials, localKey := Credentials(c.Config.Remote), c.Key()
+	var question wire.Writer
+	question.Strings(string(credentials[:]), string(key[:]), string(localKey[:]), c.Toolkit)
+	if err := l.send(query, question.Data); err != nil {
 		return nil, err
 	}
-	checker.Prepare()
 	var accepted *cache.Entry
 	for received := 0; accepted == nil || received < len(accepted.Files); {
 		kind, data, err := l.receive()
@@ -100,15 +92,11 @@ func ask(l link, credentials, key digest.Digest, checker *portable.Checker) (*ca
 		case err != nil || kind == miss:
 			return nil, err
 		case kind == offer:
-			verdict := reject
-			entry, ok := cache.Decode(data)
-			if accepted = nil; ok && checker.Holds(entry.Inputs) {
-				accepted, verdict = entry, accept
-			}
-			if err := l.send(verdict, nil); err != nil {
+			if accepted, err = judge(l, c, data); err != nil {
 				return nil, err
 			}
-		case kind == file && accepted != nil && int64(len(data)) == accepted.Files[received].Size:
+		case kind == file && accepted == nil: // it was sent ahead of a refusal
+		case kind == file && int64(len(data)) == accepted.Files[received].Size:
 			accepted.Files[received].Data = data
 			received++
 		default:
@@ -119,59 +107,15 @@ func ask(l link, credentials, key digest.Digest, checker *portable.Checker) (*ca
 	return accepted, nil
 }
 
-// Find returns the entry under a key for which holds is true, with files whose digests have been checked, or nil.
-type Find func(key digest.Digest, holds func(*cache.Entry) bool) (*cache.Entry, error)
-
-// callerPatience is how long a call may take to check an entry, which may mean hashing every tool.
-const callerPatience = time.Minute
-
-// Serve answers one call. An error says that this relay is of no more use; a call that goes away is none.
-func Serve(connection *os.File, credentials digest.Digest, find Find) error {
-	l := link{connection, callerPatience}
-	kind, data, err := l.receive()
-	if err != nil || kind != query || len(data) != 2*len(credentials) {
-		return nil
-	}
-	if digest.Digest(data) != credentials {
-		return errors.New("the credentials have changed")
-	}
-	entry, err := find(digest.Digest(data[len(credentials):]), func(offered *cache.Entry) bool {
-		_ = l.send(offer, offered.Encode()) // then no verdict comes either
-		verdict, _, _ := l.receive()
-		return verdict == accept
-	})
-	if entry == nil && err == nil {
-		_ = l.send(miss, nil) // the call has gone
-	} else if entry != nil {
-		for _, output := range entry.Files {
-			_ = l.send(file, output.Data) // likewise
+// judge answers an offer. An acceptance returns the inputs as this call has found them, for the relay to store.
+func judge(l link, c *call.Call, offered []byte) (*cache.Entry, error) {
+	entry, ok := cache.Decode(offered)
+	if ok && portable.Fits(c, entry) && portable.Unveil(c.World, entry.Inputs) {
+		if holds, _ := c.World.Holds(entry.Inputs); holds {
+			var checked wire.Writer
+			entry.Inputs.Encode(&checked)
+			return entry, l.send(accept, checked.Data)
 		}
 	}
-	return err
-}
-
-// link carries messages: a kind, a length of 8 bytes, and that much data.
-type link struct {
-	*os.File
-	patience time.Duration
-}
-
-func (l link) send(kind byte, data []byte) error {
-	_ = l.SetDeadline(time.Now().Add(l.patience)) // a socket always takes one
-	_, err := l.Write(binary.LittleEndian.AppendUint64([]byte{kind}, uint64(len(data))))
-	if err == nil && len(data) > 0 {
-		_, err = l.Write(data)
-	}
-	return err
-}
-
-func (l link) receive() (kind byte, data []byte, err error) {
-	_ = l.SetDeadline(time.Now().Add(l.patience)) // a socket always takes one
-	var header [9]byte
-	if _, err := io.ReadFull(l, header[:]); err != nil {
-		return 0, nil, err
-	}
-	data = make([]byte, binary.LittleEndian.Uint64(header[1:]))
-	_, err = io.ReadFull(l, data)
-	return header[0], data, err
+	return nil, l.send(reject, nil)
 }

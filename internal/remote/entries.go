@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func (s *Server) Find(ctx context.Context, keys ...digest.Digest) (*cache.Entry,
 	var index int
 	client, err := s.client()
 	if err == nil {
-		go s.checker.Prepare()
+		go s.checker.Known()
 		entry, index, err = (&search{client: client, holds: func(e *cache.Entry) bool { return s.checker.Holds(e.Inputs) }}).find(ctx, keys...)
 	}
 	if err != nil {
@@ -73,7 +74,7 @@ func (s *Server) Find(ctx context.Context, keys ...digest.Digest) (*cache.Entry,
 // search is one look-up.
 type search struct {
 	client *reapi.Client
-	// holds is asked about each candidate, before its files are there.
+	// holds is asked about each candidate, with those of its files that have come.
 	holds func(*cache.Entry) bool
 	got   reapi.Downloads
 }
@@ -81,13 +82,14 @@ type search struct {
 func (s *search) find(ctx context.Context, keys ...digest.Digest) (*cache.Entry, int, error) {
 	var group errgroup.Group
 	results := make([]reapi.Files, len(keys))
-	for i, key := range keys {
-		group.Go(func() (err error) {
-			results[i], err = s.client.Result(ctx, keyOf(key), &s.got)
-			return err
-		})
+	ask := func(i int) (err error) {
+		results[i], err = s.client.Result(ctx, keyOf(keys[i]), &s.got)
+		return err
 	}
-	if err := group.Wait(); err != nil {
+	for i := 1; i < len(keys); i++ {
+		group.Go(func() error { return ask(i) })
+	}
+	if err := cmp.Or(ask(0), group.Wait()); err != nil {
 		return nil, 0, err
 	}
 	for i, files := range results {
@@ -133,6 +135,9 @@ func (s *search) open(ctx context.Context, c candidate) (*cache.Entry, error) {
 	entry, ok := cache.Decode(encoded)
 	if !ok || !slices.Equal(refsOf(entry), c[1:]) {
 		return nil, errMalformed
+	}
+	for i := range entry.Files {
+		entry.Files[i].Data, _ = s.got.Get(c[1+i]) // it is asked for again if the entry holds
 	}
 	if !s.holds(entry) {
 		return nil, nil

@@ -29,7 +29,7 @@ func Relay(args []string) error {
 	if err != nil || len(args) != 1 {
 		return errNotByHand
 	}
-	credentials, settings, ctx := relay.Credentials(cfg.Remote), cfg.Remote, context.Background()
+	settings, ctx := cfg.Remote, context.Background()
 	settings.Timeout /= 4 // the call will wait for the whole of it
 	client, err := reapi.Dial(ctx, settings)
 	if err != nil {
@@ -39,8 +39,9 @@ func Relay(args []string) error {
 		entry, _, err := (&search{client: client, holds: holds}).find(ctx, key)
 		return entry, err
 	}
+	server := relay.NewServer(cfg, find)
 	background.Serve(args[0], min(cfg.ResidentIdle, maxRelayIdle), func(connection *os.File) {
-		if relay.Serve(connection, credentials, find) != nil {
+		if server.Serve(connection) != nil {
 			os.Exit(0)
 		}
 	}, func() {})

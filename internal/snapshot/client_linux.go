@@ -82,7 +82,7 @@ func (c *client) Wait() proc.Exit {
 // service differs for each sandbox, cgroup, priority and build of kernkiln,
 // so that a copy runs under the same confinement as the call that asked for it.
 func service(settings Settings) background.Service {
-	key := digest.NewKey("resident").Add(fmt.Sprint(os.Geteuid(), settings.Memory, settings.Idle)).Add(background.Namespaces("pid", "mnt", "user")...)
+	key := digest.NewKey("resident").Add(fmt.Sprint(os.Geteuid(), settings.Memory, settings.Idle)).Add(background.Namespaces("pid", "user")...)
 	cgroup, _ := os.ReadFile("/proc/self/cgroup")
 	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, 0)
 	var self unix.Stat_t

@@ -3,7 +3,6 @@ package toolchain
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -94,20 +93,13 @@ func (s *survey) addProgram(program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	if _, err := os.Stat(path); err != nil {
 		return "", err
 	}
-	defer file.Close()
 	s.identity.AddDigest(s.recorder.Program(path))
-	magic := make([]byte, 2)
-	if _, err := io.ReadFull(file, magic); err != nil || string(magic) != "#!" {
-		return path, nil
-	}
-	script, _ := io.ReadAll(io.LimitReader(file, 1<<20))
-	for _, match := range shellVariable.FindAllSubmatch(script, -1) {
-		name := inputs.Variable(string(match[1]))
-		if !slices.Contains(s.conditions, name) && !slices.Contains(ambient, string(match[1])) {
+	for _, match := range shellVariable.FindAllStringSubmatch(inputs.ScriptText(path), -1) {
+		name := inputs.Variable(match[1])
+		if !slices.Contains(s.conditions, name) && !slices.Contains(ambient, match[1]) {
 			s.conditions = append(s.conditions, name)
 			s.identity.Add(name, s.World.Value(name))
 		}
