@@ -42,7 +42,8 @@ func (b *build) runBackEnd(ctx context.Context, n *node) error {
 				return output{}, err
 			}
 		}
-		return b.executeAnywhere(ctx, n, command{path: tool.Path, name: n.Program, args: args, cwd: dir, env: mallocTuning()}, dir)
+		c := command{path: tool.Path, name: n.Program, args: args, cwd: dir, env: mallocTuning()}
+		return b.executeAnywhere(ctx, n, c, b.deviceStage(n, c, dir))
 	}
 	return b.reuse(ctx, n, a)
 }

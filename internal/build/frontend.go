@@ -99,7 +99,7 @@ func (f *frontEnd) run(ctx context.Context, dir string) (output, error) {
 	if request := f.snapshotRequest(dir); request != nil {
 		c.shortcut = func(ctx context.Context, watch proc.Watch) (output, bool) { return f.fromSnapshot(ctx, request, watch) }
 	}
-	out, err := f.executeAnywhere(ctx, f.node, c, dir)
+	out, err := f.executeAnywhere(ctx, f.node, c, f.deviceStage(f.node, c, dir))
 	// The name of the directory is an accident.
 	forget := strings.NewReplacer(dir, "", snapshot.Dir, "", anyCwd+"/", "")
 	out.stdout, out.stderr = forget.Replace(out.stdout), forget.Replace(out.stderr)

@@ -6,12 +6,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kernkiln/kernkiln/internal/digest"
 	"github.com/kernkiln/kernkiln/internal/inputs"
 	"github.com/kernkiln/kernkiln/internal/journal"
 	"github.com/kernkiln/kernkiln/internal/plan"
 	"github.com/kernkiln/kernkiln/internal/pptext"
+	"github.com/kernkiln/kernkiln/internal/remote"
 	"github.com/kernkiln/kernkiln/internal/toolchain"
 )
 
@@ -118,11 +120,7 @@ func (h *hostCompile) run(ctx context.Context, dir string) (output, error) {
 		args = append(args, "-frandom-seed="+h.artifact(n.Read(".stub.c")).digest.String()) // LTO names its sections at random
 	}
 	c := command{path: h.host.Path, name: n.Program, args: args, cwd: h.cwd}
-	out, done, err := h.runPrecompiled(ctx, dir, c)
-	if !done && err == nil {
-		out, err = h.execute(ctx, n, c)
-		h.noteNoise(out)
-	}
+	out, err := h.runSoonest(ctx, dir, c)
 	out.stdout, out.stderr = strings.ReplaceAll(out.stdout, dir, ""), strings.ReplaceAll(out.stderr, dir, "")
 	if target := dir + n.Writes[0].Name; err == nil && out.Status == 0 && mode == "-S" {
 		// Sanitizers record the name of the compiler's input.
@@ -130,6 +128,19 @@ func (h *hostCompile) run(ctx context.Context, dir string) (output, error) {
 			err = rewrite(target, bytes.ReplaceAll(text, []byte(dir), []byte(stableDir)))
 		}
 	}
+	return out, err
+}
+
+// runSoonest prefers a worker in a clean build, which is short of local cores, and a precompiled prefix after an edit.
+func (h *hostCompile) runSoonest(ctx context.Context, dir string, c command) (output, error) {
+	stage := sync.OnceValue(func() *remote.Stage { return h.hostStage(ctx, dir) })
+	if _, edited := h.history.Steps[h.node.id()]; edited || stage() == nil {
+		if out, done, err := h.runPrecompiled(ctx, dir, c); done || err != nil {
+			return out, err
+		}
+	}
+	out, err := h.executeAnywhere(ctx, h.node, c, stage())
+	h.noteNoise(out)
 	return out, err
 }
 

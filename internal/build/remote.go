@@ -3,6 +3,7 @@ package build
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/kernkiln/kernkiln/internal/plan"
 	"github.com/kernkiln/kernkiln/internal/proc"
 	"github.com/kernkiln/kernkiln/internal/remote"
+	"github.com/kernkiln/kernkiln/internal/toolchain"
 )
 
 // fetch gives the node its outputs from the server's cache, and keeps them in the local one.
@@ -36,9 +38,31 @@ func (b *build) fetch(ctx context.Context, n *node, keys []digest.Digest) (bool,
 // worthSending is how long a stage must take to repay its transfers and the check of the worker's tool.
 const worthSending = 500 * time.Millisecond
 
-// portable restates a command for a worker, or returns nil if its output could differ there or it would not pay.
-func (b *build) portable(n *node, c command, dir string) *remote.Stage {
-	if n.Kind != plan.Cicc && n.Kind != plan.Ptxas || b.history.expectedTime(n) < worthSending || !b.Remote.Executes() {
+func (b *build) paysToSend(n *node) bool {
+	return b.history.expectedTime(n) >= worthSending && b.Remote.Executes() && os.Getenv("LD_PRELOAD") == ""
+}
+
+// newStage starts a step's stage for a worker.
+func (b *build) newStage(n *node, tool *toolchain.Tool, dir string) *remote.Stage {
+	stage := &remote.Stage{Tool: tool.Path, Identity: tool.Identity, Toolkit: b.Call.Toolkit, Dir: dir, Timeout: b.Watch.Timeout}
+	stage.Unchanged = func() bool {
+		holds, _ := b.Call.World.Holds(clone(tool.Inputs))
+		return holds
+	}
+	for _, assignment := range b.Call.Environment() {
+		if !strings.HasPrefix(assignment, "LD_") {
+			stage.Env = append(stage.Env, b.Call.World.Anchors.Expand(assignment))
+		}
+	}
+	for _, port := range n.needed() {
+		stage.Outputs = append(stage.Outputs, port.Name)
+	}
+	return stage
+}
+
+// deviceStage restates a command for a worker, or returns nil if its output could differ there or it would not pay.
+func (b *build) deviceStage(n *node, c command, dir string) *remote.Stage {
+	if n.Kind != plan.Cicc && n.Kind != plan.Ptxas || !b.paysToSend(n) {
 		return nil
 	}
 	tool, err := b.tool(n)
@@ -47,23 +71,12 @@ func (b *build) portable(n *node, c command, dir string) *remote.Stage {
 	if err != nil || tool.Inputs == nil || c.cwd != dir && !trimmed || slices.Contains(n.Args, showSource) {
 		return nil
 	}
-	stage := &remote.Stage{Tool: tool.Path, Identity: tool.Identity, Toolkit: b.Call.Toolkit, Dir: dir, Timeout: b.Watch.Timeout}
-	stage.Unchanged = func() bool {
-		holds, _ := b.Call.World.Holds(clone(tool.Inputs))
-		return holds
-	}
+	stage := b.newStage(n, tool, dir)
 	for _, arg := range c.args {
 		stage.Args = append(stage.Args, strings.ReplaceAll(arg, dir, ""))
 	}
 	if libdevice := plan.After(n.Args, plan.LibdeviceOption); libdevice != "" {
 		stage.Companions = []string{libdevice}
-	}
-	for _, assignment := range b.Call.Environment() {
-		if strings.HasPrefix(assignment, "LD_PRELOAD=") && assignment != "LD_PRELOAD=" {
-			return nil
-		} else if !strings.HasPrefix(assignment, "LD_") {
-			stage.Env = append(stage.Env, b.Call.World.Anchors.Expand(assignment))
-		}
 	}
 	if trimmed {
 		stage.Env = append(stage.Env, "PWD="+anyCwd)
@@ -71,18 +84,15 @@ func (b *build) portable(n *node, c command, dir string) *remote.Stage {
 	for _, port := range n.Reads {
 		stage.Inputs = append(stage.Inputs, port.Name)
 	}
-	for _, port := range n.needed() {
-		stage.Outputs = append(stage.Outputs, port.Name)
-	}
 	return stage
 }
 
-// executeAnywhere is execute for a command that a worker may run instead, with no slot of this machine's.
-func (b *build) executeAnywhere(ctx context.Context, n *node, c command, dir string) (output, error) {
-	stage := b.portable(n, c, dir)
+// executeAnywhere is execute for a command that a worker may run instead, as a stage that is not nil, with no slot of this machine's.
+func (b *build) executeAnywhere(ctx context.Context, n *node, c command, stage *remote.Stage) (output, error) {
 	if stage == nil {
 		return b.execute(ctx, n, c)
 	}
+	b.nodes[n.index].started.Store(true)
 	defer n.expected.Pause()()
 	before, began := n.record, time.Now()
 	onWorker, recall := context.WithCancel(ctx)
@@ -100,7 +110,7 @@ func (b *build) executeAnywhere(ctx context.Context, n *node, c command, dir str
 		return b.execute(ctx, n, c)
 	}
 	for _, name := range stage.Outputs {
-		if err := rewrite(dir+name, result.Files[name]); err != nil {
+		if err := rewrite(stage.Dir+name, result.Files[name]); err != nil {
 			return output{}, err
 		}
 	}

@@ -54,7 +54,8 @@ func TakeMiss() bool {
 }
 
 // Answer delivers a call from the server, as call.Answer does from the cache, if a relay is running.
-func Answer(c *call.Call, stdout, stderr io.Writer) (*journal.Record, bool) {
+// After a hit the connection is left for the process's end to close, which the relay waits for.
+func Answer(c *call.Call, stdout, stderr io.Writer) (_ *journal.Record, hit bool) {
 	if c.Config.Remote.URL == "" || c.Config.ResidentIdle == 0 || !c.Cacheable() {
 		return nil, false
 	}
@@ -62,7 +63,11 @@ func Answer(c *call.Call, stdout, stderr io.Writer) (*journal.Record, bool) {
 	if err != nil {
 		return nil, false
 	}
-	defer connection.Close()
+	defer func() {
+		if !hit {
+			connection.Close()
+		}
+	}()
 	key, ok := portable.CallKey(c)
 	if !ok {
 		return nil, false

@@ -82,6 +82,7 @@ func (s *Server) Serve(connection *os.File) error {
 	if !l.sentFiles {
 		_ = l.sendAll(appendFiles(nil, entry)) // likewise
 	}
+	_, _, _ = l.receive() // until the call has gone, since on few cores the storing would slow it
 	s.keep(l, localKey, entry)
 	return nil
 }

@@ -27,11 +27,13 @@ type service string
 const (
 	connection service = "connection"
 	execution  service = "execution"
-	uploading  service = "uploading"
+	// hostExecution is apart, and fails without a warning, since many pools have the toolkit but another gcc.
+	hostExecution service = "host-execution"
+	uploading     service = "uploading"
 )
 
 var consequences = map[service]string{
-	connection: "compiling without it", execution: "running stages here", uploading: "results wait to be uploaded",
+	connection: "compiling without it", execution: "running stages here", uploading: "results wait to be uploaded", hostExecution: "",
 }
 
 // Server is one call's use of the server. A nil Server has nothing and takes nothing.
@@ -77,7 +79,7 @@ func (s *Server) stateDir() string {
 func (s *Server) marker(of service) string {
 	settings := s.config.Remote
 	id := digest.NewKey("settings").Add(settings.CACert, settings.ClientCert, settings.ClientKey, settings.Timeout.String())
-	if of == execution {
+	if of == execution || of == hostExecution {
 		id.Add(settings.Platform, settings.Toolkit, fmt.Sprint(settings.UploadTools))
 	}
 	return filepath.Join(s.stateDir(), string(of)+"-"+id.Sum().String()[:8])
@@ -146,7 +148,7 @@ func (s *Server) fail(ctx context.Context, of service, err error) {
 	if s.trouble == "" {
 		s.trouble = err.Error()
 	}
-	if news {
+	if news && of != hostExecution {
 		s.warn(fmt.Sprintf("%v; %s", err, consequences[of]))
 	}
 }

@@ -18,15 +18,17 @@ import (
 	"github.com/kernkiln/kernkiln/internal/wire"
 )
 
-// Stage is a run of one of NVIDIA's tools that reads and writes only plain names in its directory.
+// Stage is a run of a tool that reads and writes only plain names in its directory.
 type Stage struct {
-	// Tool is the program here. Companions are the toolkit's files that Args name, and Identity covers them all.
+	// Tool is the program here. Companions are its libraries, or the toolkit's files that Args name. Identity covers them all.
 	Tool       string
 	Companions []string
 	Identity   digest.Digest
 	// Unchanged reports whether they still have that identity.
 	Unchanged func() bool
 	Toolkit   string
+	// OfHost says that the tool is the host compiler's. It is never uploaded, and counts only if it prints nothing.
+	OfHost bool
 
 	Args, Env []string
 	// Dir holds the Inputs.
@@ -68,6 +70,9 @@ func (s *Server) Executes() bool {
 	return s != nil && s.config.Remote.Exec && s.usable(connection, execution)
 }
 
+// ExecutesHost is Executes for a stage of the host compiler.
+func (s *Server) ExecutesHost() bool { return s.Executes() && s.usable(hostExecution) }
+
 // Run returns nil unless the stage succeeded on a worker. One that failed there is
 // left to run here, so that only this machine's tools can fail a compile.
 func (s *Server) Run(ctx context.Context, stage *Stage) *Result {
@@ -88,16 +93,20 @@ func (s *Server) Run(ctx context.Context, stage *Stage) *Result {
 		err = fmt.Errorf("a worker's %s is missing or differs from this machine's, or it has no sha256sum (see remote_toolkit and remote_upload_tools)", s.onWorker(stage, stage.Tool))
 	case outcome.Status == 126 || outcome.Status == 127:
 		err = fmt.Errorf("a worker cannot start %s: %.200q", filepath.Base(stage.Tool), outcome.Stderr)
-	case outcome.Status != 0:
+	case outcome.Status != 0, stage.OfHost && outcome.Stdout+outcome.Stderr != "":
 		return nil
 	case len(outcome.Files) != len(action.Outputs):
 		err = errMalformed
 	}
+	used := execution
+	if stage.OfHost {
+		used = hostExecution
+	}
 	if err != nil {
-		s.fail(ctx, execution, err)
+		s.fail(ctx, used, err)
 		return nil
 	}
-	s.succeeded(connection, execution)
+	s.succeeded(connection, used)
 	left := strings.Fields(string(outcome.Files[listingFile]))
 	return &Result{outcome, slices.DeleteFunc(left, func(name string) bool { return action.Inputs[name].Load != nil })}
 }
@@ -119,13 +128,15 @@ func (s *Server) actionFor(stage *Stage) (*reapi.Action, error) {
 			return nil, err
 		}
 		there := s.onWorker(stage, path)
-		if s.config.Remote.UploadTools {
+		if s.config.Remote.UploadTools && !stage.OfHost {
 			name := filepath.Base(path)
 			action.Inputs[name], there = reapi.Input{Blob: reapi.Blob{Ref: ref, Load: func() ([]byte, error) { return os.ReadFile(path) }}, Executable: true}, "./"+name
 		} else {
 			sums = fmt.Appendf(sums, "%s  %s\n", ref.Digest, there)
 		}
-		words[slices.Index(words, path)] = there
+		if at := slices.Index(words, path); at >= 0 {
+			words[at] = there
+		}
 	}
 	if strings.Contains(words[0], "=") {
 		return nil, errors.New("env would take the tool for a variable")

@@ -21,6 +21,8 @@ type Host struct {
 	// Assembling are the flags with which its assembly text gives the object that it would have written itself.
 	Assembling []string
 	Search     inputs.SearchPath
+	// Proper is the program that compiles, such as cc1plus, and then its own libraries.
+	Proper []string
 }
 
 // Runner runs a program to its end, and returns both of its streams together.
@@ -107,13 +109,28 @@ func (f Finder) Host(program string, flags []string, run Runner) (*Host, error) 
 		}
 		parts = append(parts, strings.TrimSpace(assembler))
 	}
-	for _, part := range parts {
-		if err := s.addWithLibraries(part, run); err != nil {
+	for i, part := range parts {
+		files, err := s.addWithLibraries(part, run)
+		if err != nil {
 			return nil, err
+		} else if i == 0 {
+			host.Proper = files
 		}
 	}
 	host.Tool = *s.tool(path)
 	return host, nil
+}
+
+// ProperArgs picks the compiler proper's arguments out of what gcc says to -###, or returns nil.
+func (h *Host) ProperArgs(planned string) []string {
+	lines := compilerProper.FindAllString(planned, -1)
+	if len(lines) != 1 {
+		return nil
+	}
+	if words := cmdline.SplitPOSIX(lines[0]).Words; len(words) > 1 && words[0] == h.Proper[0] {
+		return words[1:]
+	}
+	return nil
 }
 
 // gccFlags returns the options that gcc got, without those of the question.
@@ -143,17 +160,19 @@ func listedDirs(list string) []string {
 }
 
 // addWithLibraries covers programs such as clang and as, most of whose code is in shared libraries.
-func (s *survey) addWithLibraries(program string, run Runner) error {
+func (s *survey) addWithLibraries(program string, run Runner) (files []string, err error) {
 	path, err := s.addProgram(program)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	files = []string{path}
 	// A program that the loader does not start only prints its version.
 	listed, _ := run(path, path, []string{"--version"}, []string{"LD_TRACE_LOADED_OBJECTS=1"})
 	for _, match := range loadedLibrary.FindAllStringSubmatch(listed, -1) {
 		if !systemLibrary.MatchString(filepath.Base(match[1])) {
 			s.identity.AddDigest(s.recorder.Program(match[2]))
+			files = append(files, match[2])
 		}
 	}
-	return nil
+	return files, nil
 }
