@@ -61,23 +61,44 @@ func run(scratch string) error {
 	table := results{}
 	wanted := matching(*only, scenarios, func(s scenario) string { return s.name })
 	for _, source := range sources {
-		for _, t := range chosen {
-			s, err := newSession(t, nvcc, source, scratch)
-			if err != nil {
-				return err
-			}
-			for _, scenario := range wanted {
-				m, err := s.measure(scenario)
-				if err != nil {
-					s.stop()
-					return fmt.Errorf("%s, %s, %s: %w", t.name, s.file, scenario.name, err)
-				}
-				log.Printf("%-12s %-9s %-34s %s", s.file, t.name, scenario.name, m)
-				table[cell{scenario.name, s.file, t.name}] = m
-			}
-			s.stop()
+		if err := measureFile(table, chosen, wanted, nvcc, source, scratch); err != nil {
+			return err
 		}
 	}
 	table.print(os.Stdout, wanted, sources, chosen)
+	return nil
+}
+
+// measureFile has the tools take turns, run by run, so that a drift in the machine's speed reaches them alike.
+func measureFile(table results, chosen []tool, wanted []scenario, nvcc, source, scratch string) error {
+	var sessions []*session
+	for _, t := range chosen {
+		s, err := newSession(t, nvcc, source, scratch)
+		if err != nil {
+			return err
+		}
+		defer s.stop()
+		sessions = append(sessions, s)
+	}
+	for _, sc := range wanted {
+		all := map[*session][]measurement{}
+		for more := true; more; {
+			more = false
+			for _, s := range sessions {
+				if s.hasEnough(all[s]) {
+					continue
+				}
+				m, err := s.measure(sc, all[s])
+				if err != nil {
+					return fmt.Errorf("%s, %s, %s: %w", s.name, s.file, sc.name, err)
+				}
+				all[s], more = append(all[s], m), true
+			}
+		}
+		for _, s := range sessions {
+			table[cell{sc.name, s.file, s.name}] = median(all[s])
+			log.Printf("%-12s %-9s %-34s %s", s.file, s.name, sc.name, median(all[s]))
+		}
+	}
 	return nil
 }

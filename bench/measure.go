@@ -36,32 +36,37 @@ func seconds(d time.Duration) string {
 // quick is the time under which a run is too short for the machine's counters, and is repeated more.
 const quick = 100 * time.Millisecond
 
-func (s *session) measure(sc scenario) (measurement, error) {
-	var all []measurement
+func (s *session) hasEnough(all []measurement) bool {
 	wanted := *peerRuns
 	if s.launcher == "kernkiln" {
 		wanted = *runs
 	}
-	for len(all) < wanted || all[0].wall < quick && len(all) < *hitRuns {
-		commands, err := sc.prepare(s)
-		if err != nil {
-			return measurement{}, err
-		}
-		if len(all) == 0 || all[0].wall >= quick {
-			settle()
-		}
-		m, err := s.time(commands)
-		if err != nil {
-			return m, err
-		}
-		all = append(all, m)
+	return len(all) >= wanted && (all[0].wall >= quick || len(all) >= *hitRuns)
+}
+
+func median(all []measurement) measurement {
+	return slices.SortedFunc(slices.Values(all), func(a, b measurement) int { return cmp.Compare(a.wall, b.wall) })[len(all)/2]
+}
+
+// measure makes one more run. What its tool keeps in memory between runs counts towards its peak, and no other tool's.
+func (s *session) measure(sc scenario, earlier []measurement) (measurement, error) {
+	rest := settle
+	if len(earlier) > 0 && earlier[0].wall < quick {
+		rest = func() {}
 	}
-	slices.SortFunc(all, func(a, b measurement) int { return cmp.Compare(a.wall, b.wall) })
-	return all[len(all)/2], nil
+	s.baseline = memoryInUse() - s.standing
+	commands, err := sc.prepare(s)
+	if err != nil {
+		return measurement{}, err
+	}
+	rest()
+	m, err := s.time(commands)
+	rest()
+	s.standing = max(0, memoryInUse()-s.baseline)
+	return m, err
 }
 
 func (s *session) time(commands []*exec.Cmd) (measurement, error) {
-	s.baseline = min(s.baseline, memoryInUse()) // something else may have ended since
 	done, peak := make(chan struct{}), make(chan int64)
 	go func() {
 		highest := s.baseline

@@ -50,8 +50,9 @@ var scenarios = []scenario{
 			return nil, err
 		}
 		s.compiled = false
-		more := []int{86, 89, 75, 87}
-		return []*exec.Cmd{s.compile(s.checkout, s.file, more[s.edits%len(more)])}, s.warm()
+		more := []int{86, 75, 89, 87}
+		s.added++
+		return []*exec.Cmd{s.compile(s.checkout, s.file, more[(s.added-1)%len(more)])}, s.warm()
 	}},
 	{"a comment added to a header", func(s *session) ([]*exec.Cmd, error) {
 		return s.addLine("// HEADER-EDIT", fmt.Sprintf("// Remark %d.", s.edits))

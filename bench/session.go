@@ -33,9 +33,10 @@ type session struct {
 	cache, checkout       string
 	// compiled says that the cache has seen the checkout as it now is.
 	compiled bool
-	edits    int
-	// baseline is the machine's use of memory before the tool started anything.
-	baseline int64
+	// edits and added count the edits and the added architectures so far.
+	edits, added int
+	// baseline is the machine's use of memory without this tool, and standing is what the tool held after its last run.
+	baseline, standing int64
 }
 
 func newSession(t tool, nvcc, source, scratch string) (*session, error) {
