@@ -89,7 +89,7 @@ func (b *build) compileHost(ctx context.Context, n *node) error {
 		b.evidence.distrust("its assembly code reads a file")
 	}
 	err = b.reuse(ctx, n, a)
-	if err == nil && n.record.Origin == journal.Cached && n.stderr == "" && b.nodeOf(port.File.By).record.Origin == journal.Ran {
+	if err == nil && n.record.Origin == journal.Cached && b.nodeOf(port.File.By).record.Origin == journal.Ran {
 		b.upkeep.Go(h.prepareForHostEdit)
 	}
 	n.stderr = b.paths.untrim(n.stderr)
@@ -140,7 +140,7 @@ func (h *hostCompile) runSoonest(ctx context.Context, dir string, c command) (ou
 		}
 	}
 	out, err := h.executeAnywhere(ctx, h.node, c, stage())
-	h.noteNoise(out)
+	h.noteSilence(out)
 	return out, err
 }
 

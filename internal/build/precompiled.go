@@ -33,12 +33,12 @@ func (h *hostCompile) precompiling() *precompiling {
 		return strings.HasPrefix(flag, "-include") || strings.HasPrefix(flag, "-imacros")
 	})
 	if !h.mayUseBackground() || h.host.IsClang || h.host.Inputs == nil || !filepath.IsAbs(h.host.Path) ||
-		h.traits.Positional || h.included == (pptext.Sums{}) || forcesInclude || h.history.Steps[h.node.id()].Noisy {
+		h.traits.Positional || h.included == (pptext.Sums{}) || forcesInclude {
 		return nil
 	}
 	_, flags := plan.Extract(h.flags, "-x")
 	family := h.family("precompiled", &h.host.Tool, h.collapse(flags)).AddDigest(h.included.Tokens).Sum()
-	// Where the last attempt was lost to a warning, the next source of the project will have one too.
+	// Where the last attempt was lost to a warning about a header, the next source of the project will have one too.
 	h.noisyKey = digest.NewKey("noisy").AddDigest(family).Sum()
 	if noisy, _ := h.Call.Cache.Store.Get(h.noisyKey); len(noisy) > 0 {
 		return nil
@@ -85,8 +85,8 @@ func (h *hostCompile) prepareForHostEdit() {
 	h.precompiling().longest(func(key digest.Digest) bool { return !h.Call.Cache.Store.Used(key).IsZero() })
 }
 
-// runPrecompiled compiles the host text after a precompiled prefix, if there is one.
-// It gives up on any diagnostic, so that those are always a whole run's.
+// runPrecompiled compiles the host text after a precompiled prefix, if there is one. It gives up on
+// an error, and on a warning that names a file of the prefix, whose pragmas gcc has forgotten.
 func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command) (out output, done bool, err error) {
 	n := h.node
 	header, input := dir+ownPrefix+"prefix.h", n.Read(".cudafe1.cpp")
@@ -104,16 +104,18 @@ func (h *hostCompile) runPrecompiled(ctx context.Context, dir string, c command)
 	}
 	c.args = append([]string{"-include", header}, c.args...)
 	out, err = h.execute(ctx, n, c)
-	if err != nil || out.Ended != 0 || out.Status == 0 && out.silent() {
+	if err != nil || out.Ended != 0 || out.Status == 0 && (out.silent() || !pptext.NamesFileOf(out.stdout+out.stderr, h.text[:best.Length])) {
 		n.record.Shortcut = "precompiled prefix"
 		return out, true, err
+	} else if out.Status == 0 {
+		h.Call.Cache.Store.Put(h.noisyKey, []byte{1})
 	}
 	return out, false, rewrite(dir+input.Name, h.text)
 }
 
-// noteNoise remembers whether a whole run that succeeded printed anything.
-func (h *hostCompile) noteNoise(out output) {
-	if h.noisyKey != (digest.Digest{}) && out.Status == 0 {
-		h.Call.Cache.Store.Put(h.noisyKey, []byte(out.stderr[:min(len(out.stderr), 1)]))
+// noteSilence lets the precompiled prefix be tried again, once a whole run has printed nothing.
+func (h *hostCompile) noteSilence(out output) {
+	if h.noisyKey != (digest.Digest{}) && out.Status == 0 && out.silent() {
+		h.Call.Cache.Store.Put(h.noisyKey, nil)
 	}
 }

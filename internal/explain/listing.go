@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
-	"sync"
+
+	"github.com/kernkiln/kernkiln/internal/parallel"
 )
 
 // Form is how a listing is written.
@@ -75,20 +75,11 @@ func (l *Listing) Finish(ctx context.Context, toolkit Toolkit) error {
 }
 
 func (l *Listing) writeBatch(graphs map[int]*Graph) {
-	explain, explanations := Explain, make([]*Explanation, len(l.batch))
+	explain := Explain
 	if l.form == Brief {
 		explain = examine
 	}
-	var group sync.WaitGroup
-	for first, workers := 0, runtime.GOMAXPROCS(0); first < workers; first++ {
-		group.Go(func() {
-			for i := first; i < len(l.batch); i += workers {
-				explanations[i] = explain(l.batch[i], graphs[i])
-			}
-		})
-	}
-	group.Wait()
-	for _, e := range explanations {
+	for _, e := range parallel.Map(len(l.batch), func(i int) *Explanation { return explain(l.batch[i], graphs[i]) }) {
 		l.write(e)
 		l.written++
 	}

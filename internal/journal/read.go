@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"iter"
 	"os"
-	"runtime"
 	"slices"
-	"sync"
+
+	"github.com/kernkiln/kernkiln/internal/parallel"
 )
 
 // Latest yields the calls from the last that ended to the first. A reader that stops early pays for no more.
@@ -69,19 +69,13 @@ func decode[T any](lines [][]byte) iter.Seq[*T] {
 	const batchSize = 256
 	return func(yield func(*T) bool) {
 		for batch := range slices.Chunk(lines, batchSize) {
-			values, workers := make([]*T, len(batch)), min(len(batch), runtime.GOMAXPROCS(0))
-			var group sync.WaitGroup
-			for first := range workers {
-				group.Go(func() {
-					for i := first; i < len(batch); i += workers {
-						var value T
-						if text, ok := payload(batch[i]); ok && json.Unmarshal(text, &value) == nil {
-							values[i] = &value
-						}
-					}
-				})
-			}
-			group.Wait()
+			values := parallel.Map(len(batch), func(i int) *T {
+				var value T
+				if text, ok := payload(batch[i]); !ok || json.Unmarshal(text, &value) != nil {
+					return nil
+				}
+				return &value
+			})
 			for _, value := range values {
 				if value != nil && !yield(value) {
 					return

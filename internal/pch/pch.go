@@ -137,6 +137,8 @@ func Body(text []byte, length int) ([]byte, bool) {
 			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(words, prefix) })
 		}
 		switch {
+		case has("GCCdiagnosticwarning", "GCCdiagnosticerror"):
+			return nil, false // a template under it would be instantiated in silence
 		case has("GCCdiagnostic"):
 			replayed = append(replayed, pragma...)
 		case has("GCCvisibilitypush", "pack(push", "GCCpush_options"):

@@ -3,6 +3,7 @@ package pptext
 import (
 	"bytes"
 	"regexp"
+	"strings"
 )
 
 var moduleMacro = regexp.MustCompile(`^(#define (?:__NV_MODULE_ID|_NV_ANON_NAMESPACE)) \w+`)
@@ -70,4 +71,17 @@ func (t *Text) HostCuts(host []byte, rename func(string) string) []int {
 		}
 	}
 	return offsets
+}
+
+// NamesFileOf reports whether a message may name a file that has tokens in a text.
+func NamesFileOf(message string, text []byte) bool {
+	file := ""
+	for line := range walkLive(text) {
+		if line.File != file && !line.IsMarker && !line.IsBlank() {
+			if file = line.File; strings.Contains(message, Unescape(file)) || strings.Contains(message, file) {
+				return true
+			}
+		}
+	}
+	return false
 }

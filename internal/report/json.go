@@ -112,3 +112,16 @@ func ReadJSON(r io.Reader) (*Report, error) {
 	}
 	return &saved.Report, nil
 }
+
+// UnmarshalJSON keeps a null count of registers from being read as 0, which any budget would pass.
+func (k *Kernel) UnmarshalJSON(data []byte) error {
+	type Plain Kernel
+	fields := struct {
+		*Plain
+		Registers *int64 `json:"registers"`
+	}{(*Plain)(k), &k.Registers}
+	if err := json.Unmarshal(data, &fields); err != nil || fields.Registers != nil {
+		return err
+	}
+	return fmt.Errorf("the registers of %s are null", k.Name)
+}

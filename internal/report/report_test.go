@@ -182,3 +182,10 @@ func FuzzReadJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestNullRegistersAreNotZero(t *testing.T) {
+	_, err := ReadJSON(strings.NewReader(`{"version": 1, "kernels": [{"name": "k", "arch": "sm_90", "registers": null}]}`))
+	if err == nil || !strings.Contains(err.Error(), "the registers of k are null") {
+		t.Errorf("the error is %v", err)
+	}
+}
