@@ -71,7 +71,7 @@ func (b *build) difference(what string, old, now []string) []string {
 	var changes []string
 	note := func(from, other []string, verb string) {
 		for _, word := range from {
-			if !slices.Contains(other, word) && len(changes) < maxChanges {
+			if !slices.Contains(other, word) && word != neutralSource && len(changes) < maxChanges {
 				spelled := strings.ReplaceAll(b.Call.World.Anchors.Expand(word), "\x00", " ")
 				changes = append(changes, what+" "+strings.TrimSpace(spelled[:min(len(spelled), 200)])+" was "+verb)
 			}

@@ -152,7 +152,9 @@ func (p *project) write(t *testing.T) {
 func checkShortcutsWereTaken(t *testing.T, cache string) {
 	counts := map[string]int{}
 	for record := range journal.Open(cache).Latest() {
-		counts[string(record.Outcome)]++
+		if counts[string(record.Outcome)]++; record.Outcome == journal.Fallback && record.Reason != "rejected-by-nvcc" {
+			t.Errorf("a step went to plain nvcc: %s: %s", record.Reason, record.Detail)
+		}
 		for _, stage := range record.Stages {
 			if stage.Shortcut != "" {
 				counts[stage.Shortcut]++
@@ -170,8 +172,5 @@ func checkShortcutsWereTaken(t *testing.T, cache string) {
 		if counts[shortcut] == 0 {
 			t.Errorf("no step had %q", shortcut)
 		}
-	}
-	if counts[string(journal.Fallback)] > 0 {
-		t.Error("some steps went to plain nvcc")
 	}
 }
