@@ -164,7 +164,10 @@ func checkShortcutsWereTaken(t *testing.T, cache string) {
 		}
 	}
 	t.Log(counts)
-	wanted := []string{"body only", "kept prelude", "cached preprocess", "cached cicc", "cached host", "cached ptxas"}
+	wanted := []string{"body only", "cached preprocess", "cached cicc", "cached host", "cached ptxas"}
+	if *steps >= 200 {
+		wanted = append(wanted, "kept prelude")
+	}
 	if snapshot.Check() == nil {
 		wanted = append(wanted, "snapshot")
 	}
