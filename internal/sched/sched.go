@@ -83,6 +83,13 @@ func (e *Expectation) Pause() (resume func()) {
 	return func() { e.pauses.Add(-1) }
 }
 
+// HasSpare reports whether other calls now leave this one two slots, and the cores for them.
+func (s *Scheduler) HasSpare() bool {
+	free, busy := s.table.survey()
+	free.Close()
+	return min(s.table.jobs, Jobs(0))-len(busy)+int(s.table.own.Load()) >= 2
+}
+
 // Acquire waits for a slot. It fails only when ctx is done.
 func (s *Scheduler) Acquire(ctx context.Context, request Request) (*Slot, error) {
 	w := &waiter{request, make(chan *seat, 1)}
