@@ -163,7 +163,7 @@ func (f *frontEnd) snapshotRequest(dir string) *snapshot.Request {
 		request.Files[port.Name] = f.artifact(port).digest
 	}
 	recurring := f.recurring(request.Family, request.Prefixes, f.node, func(recurrence) bool { return true })
-	request.Recurring, request.Shared = recurring.Length, recurring.shared
+	request.Recurring, request.Before, request.Shared = recurring.Length, recurring.times-1, recurring.shared
 	return request
 }
 

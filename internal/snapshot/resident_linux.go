@@ -171,7 +171,10 @@ func (r *resident) choose(request *Request) (best *entry, made bool) {
 	}
 	at := slices.IndexFunc(request.Prefixes, func(p pptext.Prefix) bool { return p.Length == request.Recurring })
 	size := int64(request.Recurring) * bytesPerInputByte
-	if at >= 0 && request.Recurring >= served+2*worthwhileGain && size < r.settings.Memory && !r.refused[[2]digest.Digest{request.Family, request.Prefixes[at].Digest}] {
+	// Making one forgoes the best so far. In a build, that waits until doing without has cost as much.
+	gain := request.Recurring - served
+	pays := gain >= 2*worthwhileGain && (!request.Shared || request.Before*gain >= served)
+	if at >= 0 && pays && size < r.settings.Memory && !r.refused[[2]digest.Digest{request.Family, request.Prefixes[at].Digest}] {
 		best, made = &entry{family: request.Family, prefix: request.Prefixes[at], size: size, ready: make(chan struct{}), work: make(chan func())}, true
 		best.gone, best.drop = context.WithCancel(context.Background())
 	}

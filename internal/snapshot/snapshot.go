@@ -48,8 +48,8 @@ type Request struct {
 	Input    string
 	// Prefixes of the input, shortest first, may each have a snapshot.
 	Prefixes []pptext.Prefix
-	// Recurring is the length of the prefix that is worth one, or zero.
-	Recurring int
+	// Recurring is the length of the longest that has been met before, or zero, and Before is how often.
+	Recurring, Before int
 	// Shared says that another source had that prefix, so its snapshot should not depend on this one's other files.
 	Shared bool
 }
