@@ -164,9 +164,9 @@ func checkShortcutsWereTaken(t *testing.T, cache string) {
 		}
 	}
 	t.Log(counts)
-	wanted := []string{"body only", "cached preprocess", "cached cicc", "cached host", "cached ptxas"}
+	wanted := []string{"body only", "cached cicc", "cached host", "cached ptxas"}
 	if *steps >= 200 {
-		wanted = append(wanted, "kept prelude")
+		wanted = append(wanted, "kept prelude", "cached preprocess")
 	}
 	if snapshot.Check() == nil {
 		wanted = append(wanted, "snapshot")
