@@ -122,11 +122,11 @@ type parts struct {
 	state *preamble.State
 }
 
-// cut adds a text to the evidence, unless it has no clear cut. shorter, unless nil, is the head that it was made after.
-func (h *head) cut(raw []byte, shorter *head) *parts {
-	start, before := 0, headNote{}
+// cut adds a text to the evidence, unless it has no clear cut. shorter, unless nil, is the head that it was made after, and ends at start.
+func (h *head) cut(raw []byte, shorter *head, start int) *parts {
+	var before headNote
 	if shorter != nil {
-		start, before = len(shorter.source.Join(shorter.text, nil)), shorter.note
+		before = shorter.note
 	}
 	text, length, ok := h.source.HeadText(raw)
 	if !ok || length < start {

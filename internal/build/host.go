@@ -38,7 +38,7 @@ type hostCompile struct {
 	noisyKey    digest.Digest
 }
 
-var archMacros = []string{"__CUDA_ARCH__", "__CUDA_ARCH_LIST__"}
+var archMacros = []string{"__CUDA_ARCH__", inputs.ArchList}
 
 func (b *build) compileHost(ctx context.Context, n *node) error {
 	traits, _ := plan.TraitsOf(n.Step)

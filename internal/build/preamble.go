@@ -14,8 +14,8 @@ import (
 )
 
 // includesOf returns the head that ends with the source's leading includes, or nil if the pass cannot be split.
-func (b *build) includesOf(p *pass) *head {
-	if !b.Call.Config.Incremental || b.Call.Command.Keeps() || p.host.IsClang || p.host.Inputs == nil ||
+func (b *build) includesOf(p *pass, traits plan.Traits) *head {
+	if !b.Call.Config.Incremental || b.Call.Command.Keeps() || traits.Opaque != "" || p.host.IsClang || p.host.Inputs == nil ||
 		slices.ContainsFunc(p.flags, func(flag string) bool { return strings.HasPrefix(flag, "-imacros") || flag == "-Wunused-macros" }) {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (h *head) preprocessNew(ctx context.Context) ([]byte, error) {
 	h.whenIdle(func() {
 		var p *parts
 		if h.pass.stdout+h.pass.stderr == "" {
-			p = h.cut(raw, nil)
+			p = h.cut(raw, nil, 0)
 		}
 		if p == nil {
 			h.observeWhole(h.pass, raw)
@@ -104,7 +104,7 @@ func (h *head) preprocessNew(ctx context.Context) ([]byte, error) {
 			prelude.note.Unusable = true
 			prelude.put(prelude.key, prelude.entry, prelude.note)
 		} else if promising && prelude.entry == nil {
-			prelude.keep(prelude.cut(raw, nil))
+			prelude.keep(prelude.cut(raw, nil, 0))
 		}
 	})
 	return raw, nil
@@ -117,7 +117,7 @@ func (h *head) preprocessAfter(ctx context.Context, prelude *head) ([]byte, erro
 		return nil, err
 	}
 	raw := prelude.source.Join(prelude.text, rest)
-	p := h.cut(raw, prelude)
+	p := h.cut(raw, prelude, len(raw)-len(rest))
 	if p == nil || !prelude.source.Allows(prelude.note.State, p.includes.Sources) || !prelude.source.Allows(prelude.note.State, p.body.Sources) {
 		return nil, nil
 	}

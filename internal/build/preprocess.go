@@ -40,7 +40,7 @@ func (b *build) preprocess(ctx context.Context, n *node) error {
 		b.evidence.distrust("a flag depends on this machine's processor")
 	}
 	var raw []byte
-	if includes := b.includesOf(p); includes != nil && traits.Opaque == "" {
+	if includes := b.includesOf(p, traits); includes != nil {
 		raw, err = includes.preprocess(ctx)
 	} else if raw, err = b.preprocessWhole(ctx, p); err == nil {
 		b.whenIdle(func() { b.observeWhole(p, raw) })
